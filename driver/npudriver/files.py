@@ -1,0 +1,63 @@
+"""Reading and writing whole files, with errors that name the cause and no half-written result."""
+
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from npudriver import limits
+from npudriver.errors import Error
+
+PathLike = str | os.PathLike[str]
+
+
+def read_bytes(path: PathLike) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            limits.require_within(size, limits.FILE_BYTES, f"the size of {path} in bytes")
+            data = file.read(size or limits.FILE_BYTES + 1)  # a pipe has no size
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}") from None
+    limits.require_within(len(data), limits.FILE_BYTES, f"the number of bytes read from {path}")
+    return data
+
+
+def read_text(path: PathLike) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Error(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yields a temporary name beside `path`, which replaces `path` only if the block finishes."""
+    given, target = Path(path), Path(os.path.realpath(path))  # a link stays a link
+    try:
+        if given.is_char_device() or given.is_fifo():  # /dev/stdout and the like must not be renamed over
+            yield given
+            return
+        if target.is_dir():
+            raise Error(f"cannot write {path}: it is a folder")
+        temporary = target.with_name(f".{secrets.token_hex(6)}{given.suffix}")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    """Replaces the files only once all of them are on disk."""
+    with ExitStack() as stack:
+        for path, data in contents.items():
+            stack.enter_context(replacing(path)).write_bytes(data)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_files({Path(path): text.encode()})

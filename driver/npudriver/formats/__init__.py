@@ -1,0 +1,1 @@
+"""One reader a container. `npudriver.loader` tells them apart."""

@@ -1,0 +1,224 @@
+"""The folder that `npusim compile` writes: a JSON manifest beside payloads, constants and CPU operators."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from npudriver import files
+from npudriver.errors import Error, choose
+from npudriver.formats.payload import Payload, read_payload, target_npu
+from npudriver.isa.registers import REGIONS
+from npudriver.memory_modes import memory_mode_named
+from npudriver.npus import Npu, npu_named
+from npudriver.program import CpuStep, Graph, Label, Memory, NpuStep, Placement, Program, Quantization, Region, Tensor
+
+FORMAT, VERSION = "npusim-bundle", 1
+MANIFEST, _FIRST_PAYLOAD = "cmdstream.json", "cmdstream.bin"
+
+
+class _Attachments:
+    """The files beside the manifest: cmdstream.bin, cmdstream.1.bin, and so on."""
+
+    def __init__(self) -> None:
+        self.contents: dict[str, bytes] = {}
+
+    def add(self, stem: str, data: bytes | None, suffix: str = "bin") -> str | None:
+        if data is None:
+            return None
+        count = sum(name.startswith(f"{stem}.") for name in self.contents)
+        name = f"{stem}.{count}.{suffix}" if count else f"{stem}.{suffix}"
+        self.contents[name] = data
+        return name
+
+
+def write_bundle(program: Program, folder: files.PathLike) -> list[Path]:
+    """Returns the files written, the manifest first."""
+    attachments = _Attachments()
+    used = _used_tensors(program)
+    manifest = {
+        "format": FORMAT,
+        "version": VERSION,
+        "npu": program.npu.name,
+        "memory_mode": program.memory_mode,
+        "assumptions": program.assumptions,
+        "memories": [_memory_entry(memory, attachments) for memory in program.memories],
+        "tensors": [
+            {
+                "name": tensor.name,
+                "shape": tensor.shape,
+                "dtype": tensor.dtype.str if tensor.dtype.kind == "V" else tensor.dtype.name,
+                "quantization": tensor.quantization and vars(tensor.quantization),
+                "variable": bool(tensor.variable),
+                "file": attachments.add("tensor", tensor.data if index in used else None),
+            }
+            for index, tensor in enumerate(program.tensors)
+        ],
+        "graphs": [
+            {**vars(graph), "steps": [_step_entry(step, attachments) for step in graph.steps]}
+            for graph in program.graphs
+        ],
+    }
+    contents = {MANIFEST: json.dumps(manifest, indent=1).encode(), **attachments.contents}
+    paths = {Path(folder, name): data for name, data in contents.items()}
+    files.write_files(paths)
+    return list(paths)
+
+
+def _used_tensors(program: Program) -> set[int]:
+    """The others' data is already in a payload, a memory or a CPU operator's model."""
+    used = {index for graph in program.graphs for index in graph.outputs}
+    for step in (step for graph in program.graphs for step in graph.steps):
+        used.update(operand.tensor if isinstance(operand, Placement) else operand for operand in step.inputs)
+    return used
+
+
+def _memory_entry(memory: Memory, attachments: _Attachments) -> dict[str, Any]:
+    data = memory.data if memory.role == "constants" else memory.data or None  # empty constants are not missing ones
+    return {"role": memory.role, "size": memory.size, "file": attachments.add(memory.role, data)}
+
+
+def _step_entry(step: NpuStep | CpuStep, attachments: _Attachments) -> dict[str, Any]:
+    if isinstance(step, CpuStep):
+        return {"device": "cpu", **vars(step), "model": attachments.add("cpu", step.model or None, "tflite")}
+    return {
+        "device": "npu",
+        "name": step.name,
+        "payload": attachments.add("cmdstream", step.payload.to_bytes()),
+        "regions": {number: region._asdict() for number, region in step.regions.items()},
+        "inputs": [placement._asdict() for placement in step.inputs],
+        "outputs": [placement._asdict() for placement in step.outputs],
+        "labels": {offset: vars(label) for offset, label in step.labels.items()},
+    }
+
+
+def manifest_of(path: Path) -> Path | None:
+    """The manifest of the bundle that `path` stands for: its folder, its manifest or its first payload."""
+    if os.path.isdir(path) or path.name in (MANIFEST, _FIRST_PAYLOAD):
+        manifest = (path if os.path.isdir(path) else path.parent) / MANIFEST
+        return manifest if os.path.isfile(manifest) else None
+    is_renamed = path.suffix == ".json" and os.path.isfile(path) and FORMAT.encode() in files.read_bytes(path)
+    return path if is_renamed else None
+
+
+def read_bundle(path: Path, npu: Npu | None) -> Program:
+    try:
+        manifest = json.loads(files.read_text(path))
+        if manifest["format"] != FORMAT:
+            raise ValueError(f"its format is not '{FORMAT}'")
+        if manifest["version"] != VERSION:
+            raise Error(
+                f"the bundle has version {manifest['version']} and this npusim reads version {VERSION}; upgrade"
+            )
+        return _Reader(path.parent, manifest).program(npu)
+    except json.JSONDecodeError as error:
+        raise Error(f"{path.name} is truncated or is not JSON: {error}") from None
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise Error(f"{path.name} is not a valid bundle manifest: {cause}") from None
+
+
+def _natural(number: int, end: int | None = None) -> int:
+    if type(number) is not int or number < 0 or (end is not None and number >= end):
+        raise ValueError(f"{number!r} is not a whole number from 0 {'up' if end is None else f'to {end - 1}'}")
+    return number
+
+
+def read_label(entry: dict[str, Any]) -> Label:
+    index = None if entry["source_index"] is None else int(entry["source_index"])
+    feature_maps = (str(entry.get(operand, "")) for operand in ("ifm", "ifm2", "ofm"))
+    return Label(str(entry["name"]), str(entry["operator"]), index, str(entry["part"]), *feature_maps)
+
+
+class _Reader:
+    def __init__(self, folder: Path, manifest: dict[str, Any]) -> None:
+        self.folder, self.manifest = folder, manifest
+
+    def program(self, requested: Npu | None) -> Program:
+        graphs = tuple(
+            Graph(
+                str(graph["name"]),
+                self._indices(graph["inputs"]),
+                self._indices(graph["outputs"]),
+                tuple(map(self._step, graph["steps"])),
+            )
+            for graph in self.manifest["graphs"]
+        )
+        if not graphs:
+            raise ValueError("it has no graph")
+        payloads = (step.payload for graph in graphs for step in graph.steps if isinstance(step, NpuStep))
+        npu = target_npu(payloads, requested or npu_named(self.manifest["npu"]))
+        mode = self.manifest["memory_mode"]
+        return Program(
+            npu,
+            graphs,
+            tuple(map(self._tensor, self.manifest["tensors"])),
+            tuple(map(self._memory, self.manifest["memories"])),
+            mode and memory_mode_named(mode, npu),
+            tuple(map(str, self.manifest["assumptions"])),
+        )
+
+    def _indices(self, indices: list[int], table: str = "tensors") -> tuple[int, ...]:
+        return tuple(_natural(index, len(self.manifest[table])) for index in indices)
+
+    def _attachment(self, name: str | None, size: int | None = None) -> bytes | None:
+        if name is None:
+            return None
+        data = files.read_bytes(self.folder / Path(name).name)
+        if size is not None and len(data) != size:
+            raise Error(f"{name} has {len(data):,} bytes and the bundle declares {size:,}; is it truncated?")
+        return data
+
+    def _payload(self, name: str) -> Payload:
+        data = self._attachment(name) or b""
+        try:
+            return read_payload(data)
+        except Error as error:
+            raise Error(f"{name}: {error}") from None
+
+    def _memory(self, entry: dict[str, Any]) -> Memory:
+        role: Any = choose(entry["role"], ("constants", "arena", "fast"), "memory role")
+        size = None if entry["size"] is None else _natural(entry["size"])
+        if role == "constants" and entry["file"] and not (self.folder / entry["file"]).exists():
+            return Memory(role, size)  # which leaves timing
+        return Memory(role, size, self._attachment(entry["file"], size))
+
+    def _tensor(self, entry: dict[str, Any]) -> Tensor:
+        scaling = entry["quantization"]
+        quantization = Quantization(float(scaling["scale"]), int(scaling["zero_point"])) if scaling else None
+        shape, dtype = tuple(map(_natural, entry["shape"])), np.dtype(entry["dtype"])
+        if dtype.kind not in "biufc" and dtype != np.dtype("V1"):
+            raise ValueError(f"{dtype} is not a tensor type")
+        return Tensor(
+            str(entry["name"]), shape, dtype, quantization, self._attachment(entry["file"]), entry["variable"]
+        )
+
+    def _placement(self, entry: dict[str, int]) -> Placement:
+        return Placement(self._indices([entry["tensor"]])[0], _natural(entry["region"]), _natural(entry["offset"]))
+
+    def _region(self, entry: dict[str, int]) -> Region:
+        return Region(self._indices([entry["memory"]], "memories")[0], _natural(entry["offset"]))
+
+    def _step(self, entry: dict[str, Any]) -> NpuStep | CpuStep:
+        if entry["device"] == "cpu":
+            return CpuStep(
+                str(entry["name"]),
+                str(entry["operator"]),
+                self._indices(entry["inputs"]),
+                self._indices(entry["outputs"]),
+                self._attachment(entry["model"]) or b"",
+                self._indices(entry["graphs"], "graphs"),
+                str(entry["resource"]),
+                bool(entry["foreign"]),
+            )
+        regions = {_natural(int(number), REGIONS): self._region(region) for number, region in entry["regions"].items()}
+        return NpuStep(
+            str(entry["name"]),
+            self._payload(entry["payload"]),
+            regions,
+            tuple(map(self._placement, entry["inputs"])),
+            tuple(map(self._placement, entry["outputs"])),
+            {int(offset): read_label(label) for offset, label in entry["labels"].items()},
+        )

@@ -1,0 +1,43 @@
+"""The file that keeps operations' names beside an assembled stream, whose bytes have no room for them."""
+
+import hashlib
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from npudriver import files
+from npudriver.errors import Error
+from npudriver.formats.bundle import read_label
+from npudriver.program import NpuStep, Program
+
+FORMAT, VERSION = "npusim-names", 1
+
+
+def path_beside(stream_file: Path) -> Path:
+    return stream_file.with_name(f"{stream_file.name}.names.json")
+
+
+def _digest(step: NpuStep) -> str:
+    return hashlib.sha256(step.payload.stream).hexdigest()
+
+
+def to_bytes(step: NpuStep) -> bytes:
+    labels = {offset: vars(label) for offset, label in step.labels.items()}
+    return json.dumps({"format": FORMAT, "version": VERSION, "sha256": _digest(step), "labels": labels}).encode()
+
+
+def with_names(program: Program, stream_file: Path) -> Program:
+    """Names that were written for other bytes are left out."""
+    path = path_beside(stream_file)
+    if not os.path.isfile(path):
+        return program
+    try:
+        stored = json.loads(files.read_text(path))
+        if (stored["format"], stored["version"]) != (FORMAT, VERSION):
+            raise ValueError
+        labels = {int(offset): read_label(entry) for offset, entry in stored["labels"].items()}
+        digest = stored["sha256"]
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
+        raise Error(f"{path.name} is not a file of names of version {VERSION}; assemble again, or delete it") from None
+    return program.with_npu_steps(lambda step: replace(step, labels=labels) if _digest(step) == digest else step)

@@ -1,0 +1,220 @@
+"""TensorFlow Lite files: source models, and Vela's output with its 'ethos-u' operators."""
+
+import copy
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from npudriver.errors import Error
+from npudriver.formats.flatbuffer import DAMAGE
+from npudriver.formats.payload import read_payload, target_npu
+from npudriver.npus import Npu
+from npudriver.program import (
+    CpuStep,
+    Graph,
+    Label,
+    Memory,
+    NpuStep,
+    Placement,
+    Program,
+    Quantization,
+    Region,
+    Role,
+    Tensor,
+)
+
+IDENTIFIER = b"TFL3"
+_NPU_OPERATOR = "ethos-u"
+_ARENA_PLAN = b"OfflineMemoryAllocation"
+_PLAN_HEADER_WORDS = 3
+_REGION_ROLES: tuple[Role, ...] = ("constants", "arena", "fast")  # operator inputs 1 to 3; input 0 is the payload
+_ARENA_REGION, _INPUT_REGION, _OUTPUT_REGION = 1, 3, 4
+_IO_ALIGNMENT = 16
+_UNPLANNED = -1  # the offset of an input that the stream does not read, such as an output shape
+_OPERATOR_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+_DTYPES = {
+    code: np.dtype(name.lower()) for name, code in vars(schema.TensorType).items() if name.lower() in np.sctypeDict
+}
+_OPAQUE = np.dtype("V1")  # resource handles, strings and packed types
+_CALLED_GRAPHS = (
+    "initSubgraphIndex",
+    "thenSubgraphIndex",
+    "elseSubgraphIndex",
+    "condSubgraphIndex",
+    "bodySubgraphIndex",
+)
+
+
+def _text(name: bytes | None) -> str:
+    return (name or b"").decode(errors="replace")
+
+
+def _indices(vector: Any) -> list[int]:
+    return [] if vector is None else [int(index) for index in vector]
+
+
+class TfliteModel:
+    def __init__(self, data: bytes) -> None:
+        try:
+            self.model = schema.ModelT.InitFromPackedBuf(data)
+            self._data = data
+            self._buffer = cache(self._read_buffer)  # tensors may share one
+            self._first_tensor = np.cumsum([0, *(len(graph.tensors or ()) for graph in self.model.subgraphs)]).tolist()
+            self.tensors = tuple(self._tensor(t) for graph in self.model.subgraphs for t in graph.tensors or ())
+            self.labels = [
+                [self._label(graph, index) for index in range(len(graph.operators or ()))]
+                for graph in self.model.subgraphs
+            ]
+        except DAMAGE:
+            raise Error("the .tflite file is truncated or damaged") from None
+        if not self.labels:
+            raise Error("the .tflite file has no subgraph")
+
+    @property
+    def is_compiled(self) -> bool:
+        return any(label.operator == _NPU_OPERATOR for labels in self.labels for label in labels)
+
+    def program(self, npu: Npu | None) -> Program:
+        self._memories: dict[tuple[Role, int], Memory] = {}
+        try:
+            graphs = tuple(self._graph(index) for index in range(len(self.model.subgraphs)))
+        except DAMAGE:
+            raise Error("the .tflite file is damaged: an operator refers to a tensor that is not there") from None
+        payloads = (step.payload for graph in graphs for step in graph.steps if isinstance(step, NpuStep))
+        return Program(target_npu(payloads, npu), graphs, self.tensors, tuple(self._memories.values()))
+
+    def _read_buffer(self, index: int) -> bytes | None:
+        buffer = self.model.buffers[index]
+        if buffer.size:  # large models keep their buffers after the FlatBuffer
+            if buffer.offset + buffer.size > len(self._data):
+                raise IndexError
+            return self._data[buffer.offset : buffer.offset + buffer.size]
+        return None if buffer.data is None or not len(buffer.data) else buffer.data.tobytes()
+
+    def _tensor(self, tensor: Any) -> Tensor:
+        quantization, parameters = None, tensor.quantization
+        if parameters is not None and parameters.scale is not None and len(parameters.scale) == 1:
+            quantization = Quantization(float(parameters.scale[0]), next(iter(_indices(parameters.zeroPoint)), 0))
+        shape = tuple(_indices(tensor.shape))
+        if min(shape, default=0) < 0:
+            raise Error(f"tensor '{_text(tensor.name)}' has the dynamic shape {shape}; export it with fixed shapes")
+        dtype = _DTYPES.get(tensor.type, _OPAQUE)
+        return Tensor(_text(tensor.name), shape, dtype, quantization, self._buffer(tensor.buffer), tensor.isVariable)
+
+    def _label(self, graph: Any, index: int) -> Label:
+        operator = graph.operators[index]
+        code = self.model.operatorCodes[operator.opcodeIndex]
+        builtin = max(code.builtinCode, code.deprecatedBuiltinCode)
+        kind = _text(code.customCode) or _OPERATOR_NAMES.get(builtin, f"operator {builtin}")
+        name = next((_text(graph.tensors[output].name) for output in _indices(operator.outputs)), "")
+        return Label(name or f"{kind.lower()}_{index}", kind, index)
+
+    def _global(self, graph_index: int, tensors: Any) -> tuple[int, ...]:
+        """Program-wide indices of a subgraph's tensors, without the optional ones that are absent."""
+        numbered = range(self._first_tensor[graph_index], self._first_tensor[graph_index + 1])
+        return tuple(numbered[index] for index in _indices(tensors) if index >= 0)
+
+    def _graph(self, index: int) -> Graph:
+        graph = self.model.subgraphs[index]
+        steps = tuple(
+            (self._npu_step if label.operator == _NPU_OPERATOR else self._cpu_step)(index, operator, label)
+            for operator, label in zip(graph.operators or (), self.labels[index], strict=True)
+        )
+        name = _text(graph.name) or f"subgraph{index}"
+        return Graph(name, self._global(index, graph.inputs), self._global(index, graph.outputs), steps)
+
+    def _arena_offset(self, tensor: int) -> int:
+        plans = [self._buffer(entry.buffer) for entry in self.model.metadata or () if entry.name == _ARENA_PLAN]
+        if not plans:
+            raise Error("it has no OfflineMemoryAllocation metadata, so nothing says where the stream's tensors lie")
+        return int(np.frombuffer(plans[0] or b"", "<i4")[_PLAN_HEADER_WORDS + tensor])
+
+    def _region(self, role: Role, tensor: int) -> Region:
+        """All NPU operators share one arena and one fast memory."""
+        key = (role, tensor if role == "constants" else 0)
+        start = max(self._arena_offset(tensor), 0) if role == "arena" else 0
+        declared = self.tensors[tensor]
+        if role == "constants":
+            self._memories[key] = Memory(role, len(declared.data or b""), declared.data or b"")
+        else:  # some releases of Vela 2 declare no size
+            size = max(start + declared.nbytes, self._memories.get(key, Memory(role)).size or 0)
+            self._memories[key] = Memory(role, size or None)
+        return Region(list(self._memories).index(key), start)
+
+    def _packed(self, tensors: Sequence[int], number: int, regions: dict[int, Region]) -> tuple[Placement, ...]:
+        """Lays tensors end to end in a region of their own. The arena plan cannot: each operator starts again at 0."""
+        key: tuple[Role, int] = ("arena", number)
+        placements, end = [], 0
+        for tensor in tensors:
+            placements.append(Placement(tensor, number, end))
+            end += self.tensors[tensor].nbytes + -self.tensors[tensor].nbytes % _IO_ALIGNMENT
+        self._memories[key] = Memory("arena")
+        regions[number] = Region(list(self._memories).index(key))
+        return tuple(placements)
+
+    def _npu_step(self, graph_index: int, operator: Any, label: Label) -> NpuStep:
+        command_tensor, *operands = self._global(graph_index, operator.inputs)
+        payload = read_payload(self.tensors[command_tensor].data or b"")
+        regions = {number: self._region(role, operands[number]) for number, role in enumerate(_REGION_ROLES)}
+        if operands[2] == operands[_ARENA_REGION]:
+            regions[2] = regions[_ARENA_REGION]
+
+        def place(tensor: int) -> Placement:
+            offset = self._arena_offset(tensor) - regions[_ARENA_REGION].offset
+            if offset < 0:
+                raise Error(f"the arena plan has no place for tensor '{self.tensors[tensor].name}'")
+            return Placement(tensor, _ARENA_REGION, offset)
+
+        fed, results = operands[len(_REGION_ROLES) :], self._global(graph_index, operator.outputs)
+        if payload.separate_io and graph_index == 0:
+            alone = sum(other.operator == _NPU_OPERATOR for other in self.labels[0]) == 1  # else the plan is unsound
+            if alone and _UNPLANNED in map(self._arena_offset, fed):
+                raise Error("Vela left no room for an input that is never read; compile without --separate-io-regions")
+            inputs, outputs = self._packed(fed, _INPUT_REGION, regions), self._packed(results, _OUTPUT_REGION, regions)
+        else:
+            read = (tensor for tensor in fed if self._arena_offset(tensor) != _UNPLANNED)
+            inputs, outputs = tuple(map(place, read)), tuple(map(place, results))
+        name = self.tensors[command_tensor].name.removesuffix("command_stream").rstrip("_")
+        return NpuStep(name or f"npu_{label.source_index}", payload, regions, inputs, outputs)
+
+    def _cpu_step(self, graph_index: int, operator: Any, label: Label) -> CpuStep:
+        options = operator.builtinOptions
+        graphs = tuple(getattr(options, name) for name in _CALLED_GRAPHS if hasattr(options, name))
+        resource = f"{_text(options.container)}/{_text(options.sharedName)}" if hasattr(options, "sharedName") else ""
+        inputs = self._global(graph_index, operator.inputs)
+        outputs = self._global(graph_index, operator.outputs)
+        if graphs or any(
+            self.tensors[index].dtype == _OPAQUE and not self.tensors[index].data for index in inputs + outputs
+        ):
+            return CpuStep(label.name, label.operator, inputs, outputs, b"", graphs, resource)
+        fed = [
+            index for index in dict.fromkeys(inputs) if not (self.tensors[index].data or self.tensors[index].variable)
+        ]
+        return CpuStep(label.name, label.operator, tuple(fed), outputs, self._alone(graph_index, operator, fed))
+
+    def _alone(self, graph_index: int, operator: Any, fed: list[int]) -> bytes:
+        """A model of this one operator, whose inputs are the `fed` tensors."""
+        model, graph, alone = schema.ModelT(), schema.SubGraphT(), copy.copy(operator)
+        model.version, model.subgraphs, model.buffers = self.model.version, [graph], [schema.BufferT()]
+        model.operatorCodes, alone.opcodeIndex = [self.model.operatorCodes[operator.opcodeIndex]], 0
+        graph.operators, graph.tensors = [alone], []
+        first, renumbered = self._first_tensor[graph_index], {-1: -1}
+        for role in ("inputs", "outputs", "intermediates"):
+            for index in _indices(getattr(operator, role)):
+                if index not in renumbered:
+                    renumbered[index] = len(graph.tensors)
+                    tensor, buffer = copy.copy(self.model.subgraphs[graph_index].tensors[index]), schema.BufferT()
+                    if data := self.tensors[first + index].data:
+                        buffer.data = np.frombuffer(data, np.uint8)
+                    tensor.buffer = len(model.buffers)
+                    model.buffers.append(buffer)
+                    graph.tensors.append(tensor)
+            setattr(alone, role, [renumbered[index] for index in _indices(getattr(operator, role))])
+        graph.inputs, graph.outputs = [renumbered[index - first] for index in fed], alone.outputs
+        builder = flatbuffers.Builder()
+        builder.Finish(model.Pack(builder), IDENTIFIER)
+        return bytes(builder.Output())

@@ -1,0 +1,1 @@
+"""Commands, registers and fields as tables. The decoder, the encoder and the text form all read them."""

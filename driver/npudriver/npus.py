@@ -1,0 +1,91 @@
+"""The eleven Ethos-U configurations, as a compiler and a driver know them."""
+
+from dataclasses import dataclass
+
+from npudriver.errors import Error, choose
+from npudriver.isa.registers import CONFIG
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    product: int  # CONFIG.product
+    id_word: int
+    bus_bytes: int
+    address_bits: int
+    kernels_in_flight: int
+    dmas_in_flight: int
+    ext_writable: bool
+    default_memory_mode: str
+
+
+U55 = Family("u55", 0, 0x10104201, 8, 32, 2, 1, False, "Shared_Sram")
+U65 = Family("u65", 1, 0x10066001, 16, 40, 2, 2, True, "Dedicated_Sram")
+U85 = Family("u85", 2, 0x20007001, 16, 40, 2, 4, True, "Dedicated_Sram")
+
+BANK_BYTES = 1024
+TABLE_BYTES = 2048
+
+
+@dataclass(frozen=True)
+class Npu:
+    family: Family
+    macs: int
+    config_word: int
+    microblock: tuple[int, int, int] | None = None  # OFM height, width, depth; the U85 takes it from ACC_FORMAT
+    banks: int = 0  # of shared RAM, in each core
+    cores: int = 1
+
+    @property
+    def name(self) -> str:
+        return f"ethos-{self.family.name}-{self.macs}"
+
+    @property
+    def is_u85(self) -> bool:
+        return self.family == U85
+
+    @property
+    def decoders(self) -> int:
+        """Standard weight decoders."""
+        return 1 << CONFIG.unpack(self.config_word)["decoders_log2"] if self.is_u85 else self.cores
+
+    def ports(self, kind: str) -> int:
+        """How many AXI ports there are of a kind, 'sram' or 'ext'."""
+        return 1 << CONFIG.unpack(self.config_word)[f"{kind}_ports_log2"] if self.is_u85 else 1
+
+    @property
+    def internal_bytes(self) -> int:
+        """The RAM that DMA can reach inside the NPU. Its last 2 KiB hold the lookup tables."""
+        return self.banks * BANK_BYTES or TABLE_BYTES
+
+
+NPUS = {
+    npu.name: npu
+    for npu in (
+        Npu(U55, 32, 0x00001005, (1, 1, 4), banks=16),
+        Npu(U55, 64, 0x00001006, (1, 1, 8), banks=16),
+        Npu(U55, 128, 0x00001807, (1, 2, 8), banks=24),
+        Npu(U55, 256, 0x00003008, (2, 2, 8), banks=48),
+        Npu(U65, 256, 0x10003008, (2, 2, 8), banks=48),
+        Npu(U65, 512, 0x10006009, (2, 2, 8), banks=48, cores=2),
+        Npu(U85, 128, 0x20000117),
+        Npu(U85, 256, 0x20000118),
+        Npu(U85, 512, 0x20001119),
+        Npu(U85, 1024, 0x2000251A),
+        Npu(U85, 2048, 0x2000261B),
+    )
+}
+DEFAULT_NPU = NPUS["ethos-u55-128"]
+
+
+def npu_named(name: str) -> Npu:
+    """Takes 'ethos-u55-128' or 'u55-128'."""
+    return NPUS[choose(f"ethos-{name}" if name.lower().startswith("u") else name, NPUS, "NPU")]
+
+
+def npu_with_config(config_word: int) -> Npu:
+    config = CONFIG.unpack(config_word)
+    for npu in NPUS.values():
+        if (npu.family.product, npu.macs) == (config["product"], 1 << config["macs_log2"]):
+            return npu
+    raise Error(f"the configuration word {config_word:#010x} describes no known Ethos-U")

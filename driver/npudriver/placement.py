@@ -1,0 +1,45 @@
+"""Logs what Vela made of each source operator."""
+
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from npudriver.isa.stream import decode
+from npudriver.program import CpuStep, Label, Program
+
+_log = logging.getLogger(__name__)
+# As regor and the Python core word it. Each gives the name of the operator's output, then the reason.
+_REFUSALS = (
+    re.compile(r"^Warning \(.*?\) operator: .*?, ofm: '(.*)'\nReason: (.*(?:\n(?!Warning).+)*)", re.MULTILINE),
+    re.compile(r"^(?:Warning|Info): [^'\n]*'(.*)'.* Placing on CPU instead((?:\n .+)+)", re.MULTILINE),
+    re.compile(r"^(?:Warning|Info): [^'\n]*'(.*)' (is a CPU only op)", re.MULTILINE),
+)
+
+
+def log_placement(program: Program, source: Sequence[Label], vela_log: str) -> None:
+    if not _log.isEnabledFor(logging.INFO):
+        return
+    reasons = {name: " ".join(why.split()).lstrip("- ") for form in _REFUSALS for name, why in form.findall(vela_log)}
+    on_cpu = [step for step in program.graphs[0].steps if isinstance(step, CpuStep)]
+    named = {step.name for step in on_cpu}
+    unnamed = {step.operator for step in on_cpu if step.name not in {label.name for label in source}}
+    commands = _commands_by_operator(program)
+    for index, label in enumerate(source):
+        if index in commands:
+            fate = "NPU, as " + ", ".join(f"{count} {name}" for name, count in commands[index].items())
+        elif label.name in named or label.operator in unnamed:
+            fate = f"CPU; Vela says {reasons[label.name]!r}" if label.name in reasons else "CPU; Vela gives no reason"
+        else:
+            fate = "no command of its own: merged into a neighbour, or removed"
+        _log.info("operator %d, %r %r: %s", index, label.operator, label.name, fate)
+
+
+def _commands_by_operator(program: Program) -> dict[int | None, Counter[str]]:
+    commands: dict[int | None, Counter[str]] = defaultdict(Counter)
+    for step in program.graphs[0].steps:
+        if not isinstance(step, CpuStep):
+            for found in decode(step.payload.stream, program.npu):
+                if found.offset in step.labels:
+                    commands[step.labels[found.offset].source_index][found.command.name] += 1
+    return commands

@@ -1,0 +1,220 @@
+"""What every container is read into: streams, the memory that they use, tensors, names and CPU operators."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from npudriver import limits
+from npudriver.errors import Error
+from npudriver.formats.payload import Payload
+from npudriver.npus import Npu
+
+Role = Literal["constants", "arena", "fast"]
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """real = (stored - zero_point) * scale"""
+
+    scale: float
+    zero_point: int
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    quantization: Quantization | None = None
+    data: bytes | None = field(default=None, repr=False)  # a constant's value
+    variable: bool = False  # keeps its value from call to call
+
+    def __post_init__(self) -> None:
+        limits.require_within(len(self.shape), limits.TENSOR_RANK, f"the rank of tensor '{self.name}'")
+        size = math.prod(filter(None, self.shape)) * self.dtype.itemsize  # NumPy refuses a vast empty array too
+        limits.require_within(size, limits.REGION_BYTES, f"the size of tensor '{self.name}' in bytes")
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A buffer that the host provides. With no size, it is as large as the streams need."""
+
+    role: Role
+    size: int | None = None
+    data: bytes | None = field(default=None, repr=False)  # what it starts with; constants without it are missing
+
+
+class Region(NamedTuple):
+    """Where a base pointer points."""
+
+    memory: int
+    offset: int = 0
+
+
+class Placement(NamedTuple):
+    """Where a stream finds or leaves a tensor."""
+
+    tensor: int
+    region: int
+    offset: int
+
+
+@dataclass(frozen=True)
+class Label:
+    """The source operator that an NPU operation was made from."""
+
+    name: str
+    operator: str = ""
+    source_index: int | None = None
+    part: str = ""  # what a DMA transfer brings to the operator
+    # Names that a person gave to the feature maps. They do not tell one layer from another.
+    ifm: str = field(default="", compare=False)
+    ifm2: str = field(default="", compare=False)
+    ofm: str = field(default="", compare=False)
+
+    @classmethod
+    def of_names(cls, name: str = "", **others: Any) -> "Label | None":
+        """An operation with no name takes its result's, or else an operand's. None if nothing is named."""
+        inputs = (f"{others[operand]}_reader" for operand in ("ifm", "ifm2") if others.get(operand))
+        name = name or others.get("ofm") or next(inputs, "")
+        return cls(name, **others) if name else None
+
+    @property
+    def feature_maps(self) -> dict[str, str]:
+        return {role: name for role, name in (("ifm", self.ifm), ("ifm2", self.ifm2), ("ofm", self.ofm)) if name}
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name} ({self.part})" if self.part else self.name
+
+
+@dataclass(frozen=True, eq=False)
+class NpuStep:
+    name: str
+    payload: Payload
+    regions: Mapping[int, Region]
+    inputs: tuple[Placement, ...] = ()
+    outputs: tuple[Placement, ...] = ()
+    labels: Mapping[int, Label] = field(default_factory=dict)  # by the stream offset of the OP_ command
+
+    def __post_init__(self) -> None:
+        places: tuple[Region | Placement, ...] = (*self.regions.values(), *self.inputs, *self.outputs)
+        furthest = max((abs(place.offset) for place in places), default=0)
+        limits.require_within(furthest, limits.REGION_BYTES, f"the offset of a region or a tensor of '{self.name}'")
+
+
+@dataclass(frozen=True, eq=False)
+class CpuStep:
+    name: str
+    operator: str
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    model: bytes = field(default=b"", repr=False)  # the operator alone as a .tflite, with the same inputs and outputs
+    graphs: tuple[int, ...] = ()  # those that CALL_ONCE, IF or WHILE calls
+    resource: str = ""  # the variable that VAR_HANDLE names
+    foreign: bool = False  # an ExecuTorch operator, which no interpreter here runs
+
+
+@dataclass(frozen=True)
+class Graph:
+    name: str
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    steps: tuple[NpuStep | CpuStep, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Tensors and memories are referred to by their index. The first graph is the entry point."""
+
+    npu: Npu
+    graphs: tuple[Graph, ...]
+    tensors: tuple[Tensor, ...]
+    memories: tuple[Memory, ...]
+    memory_mode: str | None = None  # known only for what this project compiled, and for some .pte files
+    assumptions: tuple[str, ...] = ()
+    source: bytes = field(default=b"", repr=False)  # the .tflite model that it was compiled from, where that is at hand
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return [self.tensors[index] for index in self.graphs[0].inputs]
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [self.tensors[index] for index in self.graphs[0].outputs]
+
+    @property
+    def npu_steps(self) -> Iterator[NpuStep]:
+        return (step for graph in self.graphs for step in graph.steps if isinstance(step, NpuStep))
+
+    @property
+    def has_constants(self) -> bool:
+        return all(memory.data is not None for memory in self.memories if memory.role == "constants")
+
+    @property
+    def why_no_values(self) -> str:
+        """Why the program can only be timed; empty if it can also be computed."""
+        if not self.has_constants:
+            return "the stream came without its constants, so it can only be timed; give them as region 0"
+        if tensor := self._misplaced_by_vela():
+            return (
+                f"Vela's streams do not find '{tensor.name}' where the file puts it, since it is state or is shared "
+                "by NPU operators, so they can only be timed; compile without --separate-io-regions"
+            )
+        foreign = Counter(step.operator for step in self.graphs[0].steps if isinstance(step, CpuStep) and step.foreign)
+        if not foreign:
+            return ""
+        operators = ", ".join(f"{operator} ({count})" for operator, count in foreign.items())
+        return (
+            f"only ExecuTorch can run {operators}, so the whole program can only be timed; "
+            f"for values, run one delegate with --delegate {self._delegate_numbers}"
+        )
+
+    def _misplaced_by_vela(self) -> Tensor | None:
+        """With separate I/O regions each operator has its own layout, yet Vela gives a tensor only one address."""
+        places: dict[int, Placement] = {}
+        for step in self.npu_steps:
+            for at in (*step.inputs, *step.outputs) if step.payload.separate_io else ():
+                if self.tensors[at.tensor].variable or places.setdefault(at.tensor, at) != at:
+                    return self.tensors[at.tensor]
+        return None
+
+    @property
+    def _delegate_numbers(self) -> str:
+        last = len(list(self.npu_steps)) - 1
+        return f"0 to {last}" if last else "0"
+
+    def only_delegate(self, number: int) -> "Program":
+        """One of the NPU steps, counted from 0, as a program whose inputs and outputs are that step's."""
+        steps = list(self.npu_steps)
+        if not isinstance(number, int | np.integer) or number not in range(len(steps)):
+            choices = f"choose {self._delegate_numbers}" if steps else "nothing in it runs on the NPU"
+            raise Error(f"the program has no delegate {number!r}; {choices}")
+        step, misplaced = steps[number], self._misplaced_by_vela()
+        if misplaced and len(steps) > 1:
+            raise Error(f"'{misplaced.name}' is misplaced, so no part can run; compile without --separate-io-regions")
+        fed = (
+            at.tensor for at in step.inputs if not (self.tensors[at.tensor].data or self.tensors[at.tensor].variable)
+        )
+        graph = Graph(step.name, tuple(dict.fromkeys(fed)), tuple(at.tensor for at in step.outputs), (step,))
+        used = {region.memory for region in step.regions.values()}
+        memories = (memory if n in used else Memory(memory.role, 0, b"") for n, memory in enumerate(self.memories))
+        return replace(self, graphs=(graph,), memories=tuple(memories))
+
+    def with_npu_steps(self, change: Callable[[NpuStep], NpuStep]) -> "Program":
+        graphs = tuple(
+            replace(graph, steps=tuple(change(step) if isinstance(step, NpuStep) else step for step in graph.steps))
+            for graph in self.graphs
+        )
+        return replace(self, graphs=graphs)
+
+    def assuming(self, *assumptions: str) -> "Program":
+        return replace(self, assumptions=self.assumptions + assumptions)
