@@ -1,0 +1,68 @@
+"""Convolution and depthwise convolution, in floating point that is proven to be exact."""
+
+import numpy as np
+
+from npusim.compute.windows import padded_input, windows
+from npusim.jit import kernel
+from npusim.ops.types import Operation
+
+_EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 1 << 24, 1 << 53
+_PATCH_ELEMENTS = 1 << 20  # unrolled at a time, which keeps them in cache and memory flat
+
+
+class Filter:
+    """A kernel of taps x inputs x outputs, ready for inputs of at most `input_magnitude`."""
+
+    def __init__(self, weights: np.ndarray, input_magnitude: int) -> None:
+        matrix = weights.reshape(-1, weights.shape[2])
+        self.sums = matrix.sum(axis=0, dtype=np.int64)
+        self.bound = int(np.abs(matrix).sum(axis=0, dtype=np.int64).max()) * input_magnitude
+        # No partial sum exceeds the bound, whatever the order of the additions.
+        exact = (
+            np.float32 if self.bound < _EXACT_IN_FLOAT32 else np.float64 if self.bound < _EXACT_IN_FLOAT64 else np.int64
+        )
+        self.matrix = np.ascontiguousarray(matrix, exact)
+
+
+def input_magnitude(op: Operation) -> int:
+    limits = np.iinfo(op.ifm.dtype)
+    return max(-limits.min, limits.max, abs(op.ifm.zero_point))
+
+
+def convolve(op: Operation, ifm: np.ndarray, weights: Filter) -> np.ndarray:
+    """The sums of raw input times weight. The caller subtracts zero point times `weights.sums`."""
+    matrix = weights.matrix
+    padded = padded_input(op, ifm, matrix.dtype, op.ifm.zero_point, op.ifm.zero_point)
+    sums = np.empty(op.shape, matrix.dtype)
+    if op.kind == "depthwise":
+        y, x = op.kernel.y, op.kernel.x
+        _depthwise(padded, matrix.reshape(y.taps, x.taps, -1), y.stride, x.stride, y.dilation, x.dilation, sums)
+        return sums
+    patches = windows(op, padded)
+    rows = max(1, _PATCH_ELEMENTS // (op.shape.width * len(matrix)))
+    for top in range(0, op.shape.height, rows):
+        unrolled = patches[top : top + rows].reshape(-1, len(matrix))
+        np.matmul(unrolled, matrix, out=sums[top : top + rows].reshape(-1, op.shape.depth))
+    return sums
+
+
+@kernel
+def _depthwise(
+    padded: np.ndarray,
+    weights: np.ndarray,
+    stride_y: int,
+    stride_x: int,
+    dilation_y: int,
+    dilation_x: int,
+    sums: np.ndarray,
+) -> None:
+    height, width, depth = sums.shape
+    for y in range(height):
+        sums[y] = 0
+        for tap_y in range(weights.shape[0]):
+            row = y * stride_y + tap_y * dilation_y
+            for tap_x in range(weights.shape[1]):
+                for x in range(width):
+                    column = x * stride_x + tap_x * dilation_x
+                    for channel in range(depth):
+                        sums[y, x, channel] += padded[row, column, channel] * weights[tap_y, tap_x, channel]

@@ -1,0 +1,197 @@
+"""The standard decoder of compressed weights.
+
+A stream is a series of slices. Each has a header, perhaps a new palette, and then Golomb-Rice codes for
+weight indices and, optionally, for the runs of zeros between them. The codes come in chunks: a chunk holds the
+unary quotients of up to twelve symbols of each kind, followed by the remainders of the chunk before it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from npudriver.errors import Fault
+from npusim.jit import kernel
+
+_NO_ZERO_RUNS, _END_OF_STREAM = 6, 7  # values of the zero-run divisor field
+_UNCOMPRESSED = 7  # value of the weight divisor field
+_MAX_SLICE = 1 << 15
+_CHUNK = 12
+_MAX_LEAD = 8  # weights that may be parsed ahead of their zero runs
+_PALETTE_ROW = 8  # entries
+_LARGEST_CODE = 511
+_SLACK = 128  # zero bytes after the stream, more than one header or chunk can read past its end
+_PROBLEMS = (
+    "",
+    "it ends inside a slice",
+    "a slice header is invalid",
+    "a weight does not fit in 9 bits",
+    "it holds more weights than the operation uses",
+)
+_TRUNCATED, _BAD_HEADER, _BAD_WEIGHT, _TOO_LONG = 1, 2, 3, 4
+
+
+# Where a stream stands after a chunk. Each field counts from the stream's start.
+MARK = np.dtype(
+    [
+        ("steps", np.int64),  # chunks, slice headers and rows of a palette
+        ("bits", np.int64),
+        ("parsed", np.int64),  # indices or runs, whichever are ahead
+        ("paired", np.int64),  # indices that have their runs
+        ("weights", np.int64),  # that those pairs make
+    ]
+)
+
+
+class Decoded(NamedTuple):
+    weights: np.ndarray  # in stream order, padding included
+    chunks: int  # the parser takes one chunk at a time
+    slices: int
+
+
+def decode(stream: np.ndarray, count: int) -> Decoded:
+    """The `count` weights that a stream of bytes holds."""
+    return _checked(stream, count, np.zeros(0, MARK))
+
+
+def progress(stream: np.ndarray, decoded: Decoded) -> np.ndarray:
+    """A `MARK` for each chunk of a stream that has been decoded."""
+    marks = np.zeros(decoded.chunks, MARK)
+    _checked(stream, len(decoded.weights), marks)
+    return marks
+
+
+def _checked(stream: np.ndarray, count: int, marks: np.ndarray) -> Decoded:
+    weights = np.zeros(count, np.int16)
+    padded = np.concatenate([stream, np.zeros(_SLACK, np.uint8)])
+    problem, produced, chunks, slices = _decode(padded, 8 * len(stream), weights, marks)
+    if problem or produced < count:
+        cause = _PROBLEMS[problem] or f"it holds {produced} weights and the operation needs {count}"
+        raise Fault(f"corrupt weight stream: {cause}", "weight_fault")
+    return Decoded(weights, chunks, slices)
+
+
+@kernel
+def _bits(data: np.ndarray, position: int, width: int) -> int:
+    byte = position >> 3
+    window = np.int64(data[byte]) | np.int64(data[byte + 1]) << 8 | np.int64(data[byte + 2]) << 16
+    return (window >> (position & 7)) & ((1 << width) - 1)  # type: ignore[return-value]
+
+
+@kernel
+def _add_remainders(data: np.ndarray, position: int, symbols: np.ndarray, first: int, end: int, width: int) -> int:
+    for index in range(first, end):
+        symbols[index] = symbols[index] << width | _bits(data, position, width)
+        position += width
+    return position
+
+
+@kernel
+def _read_symbols(
+    data: np.ndarray,
+    position: int,
+    end: int,
+    indices: np.ndarray,
+    index_bits: int,
+    index_code: int,
+    runs: np.ndarray,
+    run_bits: int,
+    marks: np.ndarray,
+) -> tuple[int, int]:
+    """Fills `indices` and `runs`. `index_code` is 0 for unary quotients, 1 if they are truncated, 2 if absent."""
+    index_count = run_count = indices_done = runs_done = index_quotient = run_quotient = chunks = 0
+    index_slots = 8 if index_code == 2 and index_bits > 5 else _CHUNK
+    run_slots = _CHUNK if run_bits < 3 else 8
+    while (indices_done < len(indices) or runs_done < len(runs)) and position <= end:
+        indices_before, runs_before = index_count, run_count
+        lead = index_count - run_count if len(runs) else 0
+        takes_indices = lead < _MAX_LEAD and index_count < len(indices)
+        takes_runs = lead >= 0 and run_count < len(runs)
+        first_bits = 0
+        if takes_indices and index_code != 2:
+            first_bits = _bits(data, position, _CHUNK)
+            position += _CHUNK
+        if takes_runs:
+            unary = _bits(data, position, run_slots)
+            position += run_slots
+            for slot in range(run_slots):
+                if unary >> slot & 1:
+                    run_quotient += 1
+                elif run_count < len(runs):
+                    runs[run_count] = run_quotient
+                    run_count, run_quotient = run_count + 1, 0
+        if takes_indices:
+            second_bits = _bits(data, position, _CHUNK)
+            for slot in range(index_slots):
+                has_second = first_bits >> slot & 1
+                code = has_second + (has_second & second_bits)
+                second_bits >>= has_second
+                position += has_second
+                index_quotient += code
+                if (code < 2 or index_code == 1) and index_count < len(indices):
+                    indices[index_count] = index_quotient
+                    index_count, index_quotient = index_count + 1, 0
+        position = _add_remainders(data, position, indices, indices_done, indices_before, index_bits)
+        position = _add_remainders(data, position, runs, runs_done, runs_before, run_bits)
+        if len(marks):
+            mark, followed = marks[chunks], runs_before + len(indices) - len(runs)
+            mark["bits"], mark["parsed"] = position, max(indices_before, followed if len(runs) else 0)
+            mark["paired"] = max(min(indices_before, followed), 0)
+        indices_done, runs_done, chunks = indices_before, runs_before, chunks + 1
+    return position, chunks
+
+
+@kernel
+def _decode(data: np.ndarray, end: int, weights: np.ndarray, marks: np.ndarray) -> tuple[int, int, int, int]:
+    indices, runs = np.empty(_MAX_SLICE, np.int64), np.empty(_MAX_SLICE + 1, np.int64)
+    palette = np.zeros(32, np.int64)
+    position = produced = chunks = slices = symbols = header_steps = palette_size = palette_bits = direct_offset = 0
+    while position + 3 <= end:
+        run_bits = _bits(data, position, 3)
+        if run_bits == _END_OF_STREAM:
+            position = (position + 3 + 7) // 8 * 8
+            continue
+        count = _bits(data, position + 3, 15) + 1
+        index_bits, index_code = _bits(data, position + 18, 3), _bits(data, position + 21, 1)
+        new_palette = _bits(data, position + 22, 1)
+        position += 23
+        if new_palette:
+            direct_offset, palette_size = _bits(data, position, 5), _bits(data, position + 5, 5)
+            palette_size += palette_size > 0
+            palette_bits = _bits(data, position + 10, 3) + 2
+            position += 13
+            palette[:] = 0
+            position = _add_remainders(data, position, palette, 0, palette_size, palette_bits)
+        if position > end:
+            return _TRUNCATED, produced, chunks, slices
+        if 3 < run_bits < _NO_ZERO_RUNS or index_bits == 6 or not palette_bits:
+            return _BAD_HEADER, produced, chunks, slices
+        if index_bits == _UNCOMPRESSED:
+            index_code, index_bits = 2, int(np.ceil(np.log2(palette_size))) if palette_size else palette_bits
+        run_count = 0 if run_bits == _NO_ZERO_RUNS else count + new_palette
+        position, slice_chunks = _read_symbols(
+            data, position, end, indices[:count], index_bits, index_code, runs[:run_count], run_bits, marks[chunks:]
+        )
+        if position > end:
+            return _TRUNCATED, produced, chunks, slices
+        if run_count and new_palette:
+            produced += runs[0]
+        before = produced
+        for symbol in range(count):
+            index = indices[symbol]
+            code = palette[index] if index < palette_size else index - palette_size + direct_offset
+            if code > _LARGEST_CODE:
+                return _BAD_WEIGHT, produced, chunks, slices
+            if produced >= len(weights):
+                return _TOO_LONG, produced, chunks, slices
+            weights[produced] = -(code >> 1) if code & 1 else code >> 1
+            produced += 1 + (runs[symbol + new_palette] if run_count else 0)
+            indices[symbol] = produced  # for the marks
+        header_steps += 1 + new_palette * -(-palette_size // _PALETTE_ROW)
+        for chunk in range(chunks, min(chunks + slice_chunks, len(marks))):
+            mark = marks[chunk]
+            mark["steps"] = header_steps + chunk + 1
+            mark["weights"] = indices[mark["paired"] - 1] if mark["paired"] else before
+            mark["parsed"] += symbols
+            mark["paired"] += symbols
+        chunks, slices, symbols = chunks + slice_chunks, slices + 1, symbols + count
+    return _TOO_LONG if produced > len(weights) else 0, produced, chunks, slices

@@ -1,0 +1,93 @@
+"""From an operation's weight streams to its kernel."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from npudriver import limits
+from npudriver.npus import Npu
+from npusim.compute import fast_decoder, standard_decoder, weight_order
+from npusim.compute.memory import Memory
+from npusim.compute.standard_decoder import Decoded
+from npusim.ops.traversal import passes, tap_group
+from npusim.ops.types import Operation, WeightLoad
+
+TYPICAL_CHUNK_WEIGHTS = 10
+
+
+class WeightDecoder:
+    """Decodes each distinct stream once: the stripes of a layer, and values and timing, all share it."""
+
+    def __init__(self, npu: Npu) -> None:
+        self._npu = npu
+        self._streams: dict[tuple, list[Decoded]] = {}
+
+    def key(self, op: Operation, streams: Sequence[bytes]) -> tuple:
+        """Equal for operations that have the same kernel."""
+        assert op.weights is not None
+        kernel, ifm = op.kernel, op.ifm
+        windows = (kernel.y[:3], kernel.x[:3], kernel.part_kernel, kernel.subkernel_reach)
+        depths = (op.shape.depth, op.block.depth, op.microblock.depth, ifm.shape.depth, ifm.dtype.itemsize)
+        return (op.kind, *windows, *depths, op.weights.fast, op.weights.sparse, *streams)
+
+    def decoded(self, op: Operation, streams: Sequence[bytes]) -> list[Decoded]:
+        """The weights that each decoder delivers, in stream order."""
+        key = self.key(op, streams)
+        if key not in self._streams:
+            self._streams[key] = self._decode(op, [np.frombuffer(stream, np.uint8) for stream in streams])
+        return self._streams[key]
+
+    def kernel(self, op: Operation, streams: Sequence[bytes]) -> np.ndarray:
+        """The weights as taps x inputs x outputs. A depthwise kernel has one input."""
+        inputs = op.ifm.shape.depth if op.kind == "conv" else 1
+        lanes = self.decoded(op, streams)  # first, as it refuses a kernel that is too large
+        # Padding lands in one spare position at the end of each axis.
+        kernel = np.zeros((op.kernel.taps + 1, inputs + 1, op.shape.depth + 1), np.int16)
+        for pieces, decoded in zip(self._pieces(op), lanes, strict=True):
+            position = 0
+            for outputs, taps, channels in pieces:
+                row = (taps % len(kernel)) * (inputs + 1) + np.minimum(channels, inputs)
+                places = (row * (op.shape.depth + 1) + np.minimum(outputs, op.shape.depth)).ravel()
+                kernel.reshape(-1)[places] = decoded.weights[position : position + len(places)]
+                position += len(places)
+        return kernel[:-1, :-1, :-1]
+
+    def load(self, op: Operation, memory: Memory | None, by_chunk: bool = False) -> WeightLoad:
+        """Without memory, takes every real weight to be other than zero, and every chunk to be typical."""
+        assert op.weights is not None
+        size = max(span.length for span in op.weights.streams)
+        if memory is None:
+            counts = self._counts(op)
+            real = op.macs // (op.shape.height * op.shape.width * len(counts))
+            return WeightLoad(counts[0], real // TYPICAL_CHUNK_WEIGHTS, size, max(counts[0] - real, 0))
+        streams = [memory.view(span, "the weight stream").tobytes() for span in op.weights.streams]
+        decoded = self.decoded(op, streams)
+        count, others = len(decoded[0].weights), max(int(np.count_nonzero(lane.weights)) for lane in decoded)
+        busiest, marks = max(range(len(decoded)), key=lambda lane: decoded[lane].chunks), None
+        if by_chunk and not op.weights.fast:
+            marks = standard_decoder.progress(np.frombuffer(streams[busiest], np.uint8), decoded[busiest])
+        return WeightLoad(count, decoded[busiest].chunks, size, count - others, marks)
+
+    def _counts(self, op: Operation) -> list[int]:
+        counts = [sum(np.broadcast(*piece).size for piece in pieces) for pieces in self._pieces(op)]
+        limits.require_within(sum(counts), 4 * limits.TENSOR_ELEMENTS, "the number of weights with their padding")
+        return counts
+
+    def _pieces(self, op: Operation) -> list[list[weight_order.Piece]]:
+        depth = op.ifm.shape.depth if op.kind == "conv" else 1
+        limits.require_within(op.kernel.taps * depth * op.shape.depth, limits.TENSOR_ELEMENTS, "the number of weights")
+        pieces = -(-op.shape.depth // op.block.depth) * passes(op, self._npu)
+        limits.require_within(pieces, limits.WEIGHT_PIECES, "the number of pieces in which the weights are ordered")
+        if self._npu.is_u85:
+            return [list(weight_order.u85_pieces(op, self._npu, lane)) for lane in range(self._npu.decoders)]
+        return [list(weight_order.u55_pieces(op, self._npu, core)) for core in range(op.cores)]
+
+    def _decode(self, op: Operation, streams: list[np.ndarray]) -> list[Decoded]:
+        assert op.weights is not None
+        counts = self._counts(op)
+        if not op.weights.fast:
+            return [standard_decoder.decode(stream, count) for stream, count in zip(streams, counts, strict=True)]
+        lanes = len(counts)
+        turn = op.microblock.depth * weight_order.u85_input_group(op, self._npu) * tap_group(op, self._npu) // lanes
+        dealt = fast_decoder.decode(streams[0], sum(counts)).reshape(-1, lanes, turn)
+        return [Decoded(dealt[:, lane].ravel(), 0, 0) for lane in range(lanes)]

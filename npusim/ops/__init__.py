@@ -1,0 +1,1 @@
+"""From register state to frozen, typed operations. The families' encodings end here."""

@@ -1,0 +1,152 @@
+"""Operations as the Ethos-U55 and U65 encode them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from npudriver.errors import Fault
+from npudriver.npus import TABLE_BYTES
+from npusim.ops.state import State, as_type
+from npusim.ops.types import (
+    INTERNAL,
+    Banks,
+    ChannelScales,
+    Dma,
+    DmaSide,
+    FeatureMap,
+    Kernel,
+    Kind,
+    Operation,
+    Scale,
+    Shape,
+    Span,
+    Table,
+    Weights,
+)
+
+_UNARY = ("lrelu", "abs", "clz")
+_TABLE_SLOT_BYTES = 256
+_ADD_HEADROOM_BITS = {1: 20, 2: 15}  # by operand size: how far TFLite shifts operands up before it scales them
+
+
+def operation(state: State, offset: int, kind: Kind, fields: dict[str, Any]) -> Operation:
+    mode, shape, npu = fields.get("mode", ""), state.shape("OFM"), state.npu
+    kernel = Kernel() if kind == "elementwise" else state.kernel()
+    ifm = state.feature_map("IFM", state.ifm_shape(kernel, shape, kind == "conv" or mode == "reduce_sum"))
+    ofm, clamp, table = _output(state, state.feature_map("OFM", shape))
+    accumulator = state["ACC_FORMAT"]["format"]
+    if accumulator == "f16" and kind != "elementwise":
+        raise Fault("the f16 accumulator of SET_ACC_FORMAT is not modelled")
+    precision = state["OFM_PRECISION"]
+    scale = Scale(rounding=precision["rounding"])
+    if precision["global_scale"] and mode not in ("max", "min"):
+        scale = scale._replace(multiplier=state["OFM_SCALE"]["scale"], shift=state["OFM_SCALE"]["shift"])
+    cores = npu.cores if state["PARALLEL_MODE"]["mode"] == "dual_core" else 1
+    op = Operation(
+        offset,
+        kind,
+        "sum" if mode == "average" and not kernel.is_padded else mode,  # OFM_SCALE then holds the division
+        shape,
+        ifm,
+        ofm,
+        state.shape("OFM_BLK"),
+        Shape(*npu.microblock or ()),
+        state.value("BLOCKDEP"),
+        scale,
+        clamp,
+        table=table,
+        kernel=kernel,
+        accumulator_bits=40 if accumulator == "i40" else 32,
+        cores=cores,
+        banks=Banks(state.value("IFM_IB_END"), state.value("IFM2_IB_START"), state.value("AB_START")),
+    )
+    if kind == "elementwise":
+        return _elementwise(state, op)
+    if kind == "pool":
+        return replace(op, scale=Scale(rounding="symmetric")) if op.mode == "average" else op
+    return replace(
+        op,
+        global_scale=bool(precision["global_scale"]),
+        weights=Weights(state.streams("WEIGHT", cores)),
+        channel_scales=ChannelScales(state.streams("SCALE", cores), bias_bytes=5, multiplier_bits=32),
+    )
+
+
+def _output(state: State, ofm: FeatureMap) -> tuple[FeatureMap, tuple[int, int] | None, Table | None]:
+    function, clip_range = state["ACTIVATION"]["function"], state["ACTIVATION"]["clip_range"]
+    clipped = ofm.dtype if clip_range == "ofm" else np.dtype(clip_range)
+    if clipped.itemsize > 2:
+        if function != "relu":
+            raise Fault(f"SET_ACTIVATION {function} needs an 8-bit or 16-bit clip range")
+        # Saturates: the Python core's softmax doubles 2^30 when one input outweighs the rest, and needs 2^31 - 1.
+        return replace(ofm, zero_point=0), (-(1 << 31), (1 << 31) - 1), None
+    low, high = state.clamp(clipped)
+    clamp = (max(low, np.iinfo(clipped).min), min(high, np.iinfo(clipped).max))
+    if function == "relu":
+        return ofm, clamp, None
+    if function in ("tanh", "sigmoid"):
+        if ofm.dtype != np.int16:
+            raise Fault(f"the built-in {function} of SET_ACTIVATION is modelled for int16 only, not {ofm.dtype}")
+        return ofm, clamp, Table(function, None)
+    start = state.npu.internal_bytes - TABLE_BYTES + int(function.removeprefix("table")) * _TABLE_SLOT_BYTES
+    if clipped.itemsize == 2:
+        return ofm, clamp, Table("interpolated", Span(INTERNAL, start, TABLE_BYTES))
+    return ofm, clamp, Table("direct", Span(INTERNAL, start, 256 * ofm.dtype.itemsize), np.iinfo(clipped).min)
+
+
+def _elementwise(state: State, op: Operation) -> Operation:
+    if op.mode == "lrelu":  # OFM_SCALE is the slope, so it applies to negative inputs alone
+        return replace(op, ifm2_scale=op.scale, scale=Scale())
+    if op.ifm.dtype.itemsize == 4 and op.mode in ("add", "sub", "mul"):
+        op = replace(op, scale=op.scale._replace(multiplier=1))
+    if op.mode in _UNARY:
+        return op
+    broadcast = state["IFM2_BROADCAST"]
+    if broadcast["scalar"]:
+        dtype = state.dtype("IFM2")
+        scalar = as_type(state.value("IFM2_SCALAR"), dtype)
+        ifm2 = FeatureMap(Shape(1, 1, 1), dtype, state.zero_point("IFM2"), "scalar", scalar=scalar)
+    else:
+        ifm2 = state.feature_map("IFM2", state.broadcast("IFM2", op.shape))
+    scales = _operand_scales(state, op.ifm.dtype) if op.mode in ("add", "sub") else (Scale(), Scale())
+    swap = bool(broadcast["swap_operands"])
+    return replace(op, ifm2=ifm2, ifm_scale=scales[swap], ifm2_scale=scales[not swap], swap_operands=swap)
+
+
+def _operand_scales(state: State, dtype: np.dtype) -> tuple[Scale, Scale]:
+    """For operands A and B, which are IFM and IFM2 unless they are swapped."""
+    precision, a_scale = state["IFM_PRECISION"], state["OPA_SCALE"]
+    if dtype.itemsize not in _ADD_HEADROOM_BITS:
+        return Scale(), Scale()
+    if precision["scaling"] == "both_16_bit":
+        return Scale(a_scale["scale"] % (1 << 16)), Scale(state["OPB_SCALE"]["scale"])
+    headroom = _ADD_HEADROOM_BITS[dtype.itemsize]
+    scaled, shifted = (
+        Scale(a_scale["scale"], a_scale["shift"], precision["rounding"], headroom),
+        Scale(1 << headroom - 1),
+    )
+    return (scaled, shifted) if precision["scaling"] == "a_32_bit" else (shifted, scaled)
+
+
+def dma(state: State, offset: int) -> Dma:
+    length = state.value("DMA0_LEN")
+    ends = [state["DMA0_SRC_REGION"], state["DMA0_DST_REGION"]]
+    dimensions = max(end["dimensions"] for end in ends)
+    if dimensions != "1d" and state.npu.family.name == "u55":
+        raise Fault(f"SET_DMA0_SRC_REGION or SET_DMA0_DST_REGION asks for {dimensions}, which {state.npu.name} lacks")
+    every_core = (1 << state.npu.cores) - 1  # for an internal target, the region is a mask of cores
+    if ends[1]["internal"] and ends[1]["region"] & every_core != every_core:
+        raise Fault("a SET_DMA0_DST_REGION that leaves out a core's internal RAM is not modelled")
+    rows = state.value("DMA0_SIZE0") if dimensions != "1d" else 1
+    planes = state.value("DMA0_SIZE1") if dimensions == "3d" else 1
+
+    def side(end: dict[str, Any], register: str) -> DmaSide:
+        row_stride = length + (state.address("DMA0_SKIP0") if end["dimensions"] != "1d" else 0)
+        # As Vela computes it, SKIP1 counts from the end of a plane whose rows have no gaps.
+        plane_stride = rows * length + state.address("DMA0_SKIP1") if end["dimensions"] == "3d" else rows * row_stride
+        return DmaSide(
+            INTERNAL if end["internal"] else end["region"], state.address(register), row_stride, plane_stride
+        )
+
+    return Dma(offset, side(ends[0], "DMA0_SRC"), side(ends[1], "DMA0_DST"), length, rows, planes)
