@@ -1,0 +1,116 @@
+"""Gives a compiled program its source model, and its operations the names of the source's operators."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from npudriver import files, vela
+from npudriver.errors import Error
+from npudriver.formats.tflite import IDENTIFIER, TfliteModel
+from npudriver.loader import load
+from npudriver.program import Label, NpuStep, Program, Tensor
+from npusim.ops.footprint import steps_of
+from npusim.ops.types import Operation
+from npusim.trace.joining import feeds
+
+_CORES = ((), ("--debug-force-legacy-core",))
+_LOOK_BACK = 1024  # operations among which to look for the one that wrote an input
+_UNNAMED = (
+    "Vela {} does not turn the source into these operations, so they have no names and only the tensors between "
+    "streams are known; put the *_debug.xml of --enable-debug-db beside the file"
+)
+
+
+class _Job(NamedTuple):
+    """Work that stays the same however the scheduler cuts it into stripes and slices."""
+
+    label: Label
+    work: tuple
+    fed_by: Label | None
+    zero_points: tuple[int, int]
+
+
+def with_source(program: Program, path: files.PathLike, memory_mode: str) -> Program:
+    """Where the file has no names, the source is compiled afresh, and lends those of the same operations."""
+    if program.source:
+        raise Error(f"the model is itself a source model, so it takes no other, such as {os.fspath(path)}")
+    data = files.read_bytes(path)
+    if data[4:8] != IDENTIFIER or (model := TfliteModel(data)).is_compiled:
+        raise Error(f"{Path(path)} is not a source model: give the .tflite file that Vela was given")
+    source = model.program(program.npu)
+    for role, ours, theirs in (("inputs", program.inputs, source.inputs), ("outputs", program.outputs, source.outputs)):
+        if [tensor.nbytes for tensor in ours] != [tensor.nbytes for tensor in theirs]:
+            sides = f"its {role} are {_listed(theirs)}, and the compiled file's are {_listed(ours)}"
+            raise Error(f"{Path(path)} is not the source of this file: {sides}")
+    program = replace(program, source=data)
+    streams = _streams(program)
+    if all(stream.labels for stream in streams):
+        known = dict(enumerate(model.labels[0]))
+        return program.with_npu_steps(
+            lambda step: replace(
+                step,
+                labels={
+                    offset: replace(known.get(label.source_index, label), part=label.part)  # type: ignore[arg-type]
+                    for offset, label in step.labels.items()
+                },
+            )
+        )
+    for core in _CORES[: 1 if program.npu.is_u85 else None]:
+        with suppress(Error):
+            fresh = load(path, program.npu, vela.Settings(memory_mode, options=core))
+            if (labels := _borrowed_labels(program, fresh)) is not None:
+                return _labelled(program, labels)
+    return program.assuming(_UNNAMED.format(vela.version()))
+
+
+def _labelled(program: Program, labels: dict[NpuStep, dict[int, Label]]) -> Program:
+    return program.with_npu_steps(lambda step: replace(step, labels=labels.get(step, {})))
+
+
+def _listed(tensors: Sequence[Tensor]) -> str:
+    return ", ".join(f"{tensor.dtype} {list(tensor.shape)}" for tensor in tensors) or "none"
+
+
+def _streams(program: Program) -> list[NpuStep]:
+    return [step for step in program.graphs[0].steps if isinstance(step, NpuStep)]
+
+
+def _work(op: Operation) -> tuple:
+    windows = [(axis.taps, axis.dilation) for axis in (op.kernel.y, op.kernel.x)]
+    return op.title, *windows, op.kernel.x.stride, op.sums_over_depth and op.ifm.shape.depth, op.ofm.dtype.itemsize
+
+
+def _with_producers(program: Program, stream: NpuStep) -> Iterator[tuple[Operation, int | None]]:
+    """Each operation, with the offset of the one that wrote its input."""
+    earlier: list[Operation] = []
+    for op in steps_of(program, stream):
+        if isinstance(op, Operation):
+            recent = islice(reversed(earlier), _LOOK_BACK)
+            yield op, next((other.offset for other in recent if feeds(other, op.ifm)), None)
+            earlier.append(op)
+
+
+def _borrowed_labels(program: Program, fresh: Program) -> dict[NpuStep, dict[int, Label]] | None:
+    """None unless the two programs do just the same work."""
+    remaining: Counter[_Job] = Counter()
+    for stream in _streams(fresh):
+        for op, producer in _with_producers(fresh, stream):
+            label, fed_by = stream.labels.get(op.offset, Label(op.title)), stream.labels.get(producer or -1)
+            remaining[_Job(label, _work(op), fed_by, (op.ifm.zero_point, op.ofm.zero_point))] += op.shape.elements
+    named: dict[NpuStep, dict[int, Label]] = {}
+    for stream in _streams(program):
+        labels = named[stream] = {}
+        for op, producer in _with_producers(program, stream):
+            work, fed_by, points = _work(op), labels.get(producer or -1), (op.ifm.zero_point, op.ofm.zero_point)
+            able = [job for job, left in remaining.items() if left >= op.shape.elements and job.work == work]
+            if not able:
+                return None
+            job = max(able, key=lambda job: (job.fed_by == fed_by, job.zero_points == points))
+            remaining[job] -= op.shape.elements
+            labels[op.offset] = job.label
+    return None if remaining.total() else named

@@ -1,0 +1,92 @@
+"""From a file and the user's options to a program, its memory mode and its system."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from npudriver import files, vela
+from npudriver.errors import Error, WrongNpuError
+from npudriver.loader import load
+from npudriver.memory_modes import memory_mode_named
+from npudriver.npus import DEFAULT_NPU, npu_named
+from npudriver.program import Program
+from npudriver.regions import RegionSource, with_regions
+from npusim.hw.system import DEFAULT_SYSTEM, System, with_overrides
+from npusim.hw.system_files import load_system
+from npusim.hw.vela_system import vela_system_config
+from npusim.ops.footprint import steps_of, with_sizes
+from npusim.ops.parser import is_control
+
+
+@dataclass(frozen=True)
+class Setup:
+    program: Program
+    memory_mode: str
+    system: System
+
+
+def set_up(
+    model: files.PathLike | Program,
+    npu: str | None = None,
+    system: files.PathLike | System = DEFAULT_SYSTEM,
+    memory_mode: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    vela_options: Sequence[str] = (),
+    retune: bool = False,
+    regions: Mapping[int, RegionSource] | None = None,
+    delegate: int | None = None,
+) -> Setup:
+    program = program_of(model, npu, system, memory_mode, overrides, vela_options, retune, delegate)
+    program = _noting_early_stops(with_sizes(with_regions(program, regions or {})))
+    if memory_mode is None and program.memory_mode is None:
+        uses_fast = any(memory.role == "fast" and memory.size for memory in program.memories)
+        memory_mode = "Dedicated_Sram" if uses_fast and program.npu.family.ext_writable else "Shared_Sram"
+        reason = "uses" if uses_fast else "does not use"
+        program = program.assuming(f"memory mode {memory_mode}: the file does not say, and it {reason} region 2")
+    if not program.has_constants:
+        program = program.assuming("the constants are missing, so this is timing only, with typical weights")
+    elif program.why_no_values:
+        program = program.assuming(program.why_no_values)
+    mode = memory_mode_named(memory_mode or program.memory_mode or "", program.npu)
+    return Setup(program, mode, with_overrides(load_system(system, program.npu), overrides or {}))
+
+
+def program_of(
+    model: files.PathLike | Program,
+    npu: str | None,
+    system: files.PathLike | System,
+    memory_mode: str | None,
+    overrides: Mapping[str, Any] | None,
+    vela_options: Sequence[str],
+    retune: bool,
+    delegate: int | None,
+) -> Program:
+    """Reads or compiles the model, and does not look into its streams."""
+    requested = npu_named(npu) if npu else None
+    if isinstance(model, Program):
+        program = model
+        if requested not in (None, program.npu):
+            raise WrongNpuError(f"the program was compiled for {program.npu.name}, so it cannot run on {npu}")
+        if retune:
+            raise Error("the program is already compiled, so it cannot be retuned; give the source model")
+    else:
+        target = requested or DEFAULT_NPU
+        untouched = load_system(system, target)
+        overridden = with_overrides(untouched, overrides or {})  # a bad key is refused before Vela takes its time
+        tuning = vela_system_config(overridden if retune else untouched, target)
+        program = load(model, requested, vela.Settings(memory_mode, tuning, words_of(vela_options), retune))
+    return program if delegate is None else program.only_delegate(delegate)
+
+
+def words_of(vela_options: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(vela_options, str):
+        raise Error("vela_options is a list of words, as in ['--optimise', 'Size'], not one string")
+    return tuple(vela_options)
+
+
+def _noting_early_stops(program: Program) -> Program:
+    for step in program.npu_steps:
+        for last in steps_of(program, step)[-1:]:
+            if is_control(last, "stop") and any(step.payload.stream[last.offset + 4 :]):
+                program = program.assuming(f"OP_STOP at {last.offset:#x} ends '{step.name}', though commands follow it")
+    return program

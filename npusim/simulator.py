@@ -1,0 +1,192 @@
+"""The public face: one model on one NPU in one memory system."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from npudriver import control_flow, files
+from npudriver.driver import DEFAULT_LIMITS, Driver
+from npudriver.errors import Error, Fault
+from npudriver.program import CpuStep, NpuStep, Program, Tensor
+from npudriver.regions import RegionSource
+from npudriver.runner import Invoke, Runner
+from npusim.device import SimulatedNpu
+from npusim.hw.system import DEFAULT_SYSTEM, System, with_overrides
+from npusim.hw.system_files import load_system
+from npusim.ops.footprint import steps_of
+from npusim.ops.naming import named_fault
+from npusim.ops.parser import has_branches
+from npusim.setup import Setup, set_up
+from npusim.tensors import checked_inputs, random_inputs
+from npusim.trace.recording import Recording
+from npusim.trace.result import Result
+from npusim.trace.watcher import OnLayer, OnOperation, Watcher, Watching
+
+
+class _Board:
+    """A simulated NPU with its driver and its memory."""
+
+    def __init__(self, setup: Setup) -> None:
+        npu = setup.program.npu
+        self.device = SimulatedNpu(npu, setup.system)
+        self.device.has_constants = setup.program.has_constants
+        self._limits = dict(DEFAULT_LIMITS[npu.family.name])  # the driver programs them before each stream
+        self.runner = Runner(setup.program, Driver(self.device, self._limits), setup.memory_mode)
+        self._watching = Watching(setup.program, self.runner.value)
+
+    def run(
+        self,
+        inputs: Sequence[np.ndarray] | None,
+        recording: Recording | None,
+        on_operation: OnOperation | None = None,
+        on_layer: OnLayer | None = None,
+    ) -> list[np.ndarray] | None:
+        """Computes if there are inputs, and times if there is a recording."""
+        self.device.computes = inputs is not None
+        if recording:
+            self.device.system = recording.system
+            for kind, limits in self._limits.items():
+                self._limits[kind] = limits._replace(burst_bytes=recording.system.port(kind).max_burst)
+        watcher = self._watching.start(on_operation, on_layer)
+        observe = partial(self._observe, recording, watcher)
+        if inputs is None:
+            self.runner.start_streams(observe)
+            return None
+        outputs = self.runner.run(inputs, observe, partial(self._observe, None, None))
+        if watcher:
+            watcher.end()
+        return outputs
+
+    def _observe(
+        self, recording: Recording | None, watcher: Watcher | None, step: NpuStep | CpuStep, invoke: Invoke | None
+    ) -> None:
+        device = self.device
+        device.times = recording is not None
+        device.on_operation = watcher.begin(step, device.times) if watcher else None
+        try:
+            reading = invoke() if invoke else None
+        except Fault as fault:
+            assert isinstance(step, NpuStep)
+            raise named_fault(device.fault or fault, step, device.npu) from None
+        if recording:
+            recording.add(step, reading, device.timeline)
+        if watcher and isinstance(step, NpuStep) and device.timeline:
+            watcher.timed(step, device.timeline)
+
+
+class Simulator:
+    """Runs a source model, which it compiles with Vela, or a file that is already compiled.
+
+    `overrides` change the simulated system, and with `retune` also the system that Vela compiles for.
+    `vela_options` are passed to Vela as they are. `regions` gives memory to a stream that has none.
+    `delegate` runs one of the NPU parts alone, counted from 0. `source` is the model that a compiled file came from.
+    """
+
+    def __init__(
+        self,
+        path: files.PathLike | Program,
+        npu: str | None = None,
+        system: files.PathLike | System = DEFAULT_SYSTEM,
+        memory_mode: str | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        *,
+        vela_options: Sequence[str] = (),
+        retune: bool = False,
+        regions: Mapping[int, RegionSource] | None = None,
+        delegate: int | None = None,
+        source: files.PathLike | None = None,
+    ) -> None:
+        self._name = "program" if isinstance(path, Program) else str(path)
+        self._setup = set_up(path, npu, system, memory_mode, overrides, vela_options, retune, regions, delegate)
+        if source is not None:
+            from npusim.pairing import with_source
+
+            self._setup = replace(self._setup, program=with_source(self.program, source, self._setup.memory_mode))
+        self._options: dict[str, Any] = {"overrides": dict(overrides or {})}
+        self._options |= {"vela_options": list(vela_options), "retune": retune}
+        self._given: dict[str, Any] = {"path": path, "system": system, "regions": regions}
+        self._given |= {"delegate": delegate, "source": source}
+        self._board = _Board(self._setup)
+
+    @property
+    def program(self) -> Program:
+        return self._setup.program
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return self.program.inputs
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return self.program.outputs
+
+    @property
+    def system(self) -> System:
+        return self._setup.system
+
+    def with_system(
+        self, system: files.PathLike | System | None = None, overrides: Mapping[str, Any] | None = None
+    ) -> "Simulator":
+        """The same program on another system, or on this one with further overrides. Nothing is compiled or
+        planned again: the two simulators share their memory, and so their state."""
+        base = self.system if system is None else load_system(system, self.program.npu)
+        earlier = self._options["overrides"] if system is None else {}
+        other = copy(self)
+        other._setup = replace(self._setup, system=with_overrides(base, overrides or {}))
+        other._options = {**self._options, "overrides": {**earlier, **(overrides or {})}}
+        other._given = self._given if system is None else {**self._given, "system": system}
+        return other
+
+    def random_inputs(self, seed: int = 0) -> list[np.ndarray]:
+        return random_inputs(self.inputs, seed)
+
+    def region(self, number: int) -> np.ndarray:
+        """The live bytes of one of the first stream's regions, to read or to fill."""
+        region = next((step.regions.get(number) for step in self.program.npu_steps), None)
+        if region is None:
+            raise Error(f"the program has no region {number}")
+        return self._board.runner.buffers[region.memory][region.offset :]
+
+    def reset(self) -> None:
+        """Forgets the state that lasts from call to call."""
+        self._board.runner.reset()
+
+    def infer(
+        self, inputs: Sequence[Any] = (), *, on_operation: OnOperation | None = None, on_layer: OnLayer | None = None
+    ) -> list[np.ndarray]:
+        """Values only. `on_operation` is called for each operation, and `on_layer` for each layer's whole output."""
+        return self._board.run(self._computable(inputs), None, on_operation, on_layer) or []
+
+    def run(
+        self, inputs: Sequence[Any] = (), *, on_operation: OnOperation | None = None, on_layer: OnLayer | None = None
+    ) -> Result:
+        """Values and time."""
+        recording = self._recording()
+        outputs = self._board.run(self._computable(inputs), recording, on_operation, on_layer)
+        interpreters = self._board.runner.cpu.operators_by_interpreter
+        notes = (f"{name} ran {', '.join(operators)}" for name, operators in interpreters.items())
+        return recording.result(outputs, *notes, *control_flow.left_out(self.program))
+
+    def estimate(self, inputs: Sequence[Any] | None = None) -> Result:
+        """Time only, with no change of state. `inputs` matter only to a stream that branches, and to IF and WHILE."""
+        recording, guesses = self._recording(), control_flow.guesses(self.program)
+        left_out = control_flow.left_out(self.program)
+        branches = any(has_branches(steps_of(self.program, step)) for step in self.program.npu_steps)
+        if not branches and (inputs is None or not guesses):
+            return recording.result(self._board.run(None, recording), *guesses, *left_out)
+        source = "seeded random input" if inputs is None else "the given input"
+        _Board(self._setup).run(self._computable(self.random_inputs() if inputs is None else inputs), recording)
+        note = f"the {'stream' if branches else 'model'} branches on values, so they were computed from {source}"
+        return recording.result(None, note, *left_out)
+
+    def _recording(self) -> Recording:
+        return Recording(self._name, self.program, self._setup.memory_mode, self._setup.system, self._options)
+
+    def _computable(self, inputs: Sequence[Any]) -> list[np.ndarray]:
+        if why := self.program.why_no_values:
+            raise Error(why)
+        return checked_inputs(self.inputs, inputs)

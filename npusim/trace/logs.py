@@ -1,0 +1,15 @@
+"""The level of the two packages' loggers."""
+
+import logging
+
+from npudriver.errors import choose
+
+LEVELS = ("debug", "info", "warning", "error", "fatal")
+
+
+def set_log_level(level: str) -> None:
+    """Messages go to standard error, unless the program has set up `logging` itself."""
+    chosen = choose(level, LEVELS, "log level").upper()
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    for package in ("npusim", "npudriver"):
+        logging.getLogger(package).setLevel(chosen)

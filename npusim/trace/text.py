@@ -1,0 +1,54 @@
+"""Names and quantities as they are shown."""
+
+_CAUSES = {"mac": "MAC", "output": "output unit"}
+_ELLIPSIS = "..."
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def printable(text: str) -> str:
+    """With escapes in place of the characters that would steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def csv_cell(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    cell = printable(cell)
+    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
+
+
+def shorten(name: str, width: int) -> str:
+    """A name in at most `width` columns. The end of a path says most, so that is what stays."""
+    from rich.cells import cell_len
+
+    name = printable(name)
+    if cell_len(name) <= width:
+        return name
+    # The converter joins the paths of fused operators with ';'. The first names the layer.
+    name = next((path for path in name.split(";") if path), name)
+    if cell_len(name) <= width:
+        return name
+    tail = name[-width:]
+    while tail and cell_len(tail) > width - len(_ELLIPSIS):
+        tail = tail[1:]
+    return (_ELLIPSIS + tail)[:width]
+
+
+def operator_text(operator: str) -> str:
+    """Short enough for a column."""
+    return printable(operator).lower()[:9].rstrip("_")
+
+
+def cause_title(cause: str) -> str:
+    return _CAUSES.get(cause, cause.replace("_", " "))
+
+
+def size_text(nbytes: int) -> str:
+    if nbytes < 1 << 10:
+        return f"{nbytes} B"
+    return f"{nbytes / (1 << 10):.1f} KiB" if nbytes < 1 << 20 else f"{nbytes / (1 << 20):.2f} MiB"
+
+
+def time_text(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:.2f} us"
+    return f"{seconds * 1e3:.3f} ms" if seconds < 1 else f"{seconds:.3f} s"
