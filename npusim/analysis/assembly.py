@@ -1,0 +1,69 @@
+"""From text to a program, and to files."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from npudriver import files
+from npudriver.errors import Error
+from npudriver.formats import bundle, names, raw
+from npudriver.isa.assembler import Assembled, assemble
+from npudriver.loader import load
+from npudriver.npus import Npu, npu_named
+from npudriver.program import NpuStep, Program
+
+
+def asm(
+    text: str,
+    npu: str | None = None,
+    *,
+    into: files.PathLike | Program | None = None,
+    output: files.PathLike | None = None,
+) -> Program:
+    """Assembles `text`, with its names.
+
+    With `into`, the streams take the place of that program's own, and so have its constants and tensors.
+    `output` is a file for the stream's bytes, or with `into` a folder like the one that `npusim compile` writes.
+    """
+    target, streams = assemble(text, npu_named(npu) if npu else None)
+    if into is None:
+        program = raw.program_of_streams([raw.bare_step(s.name, s.payload, s.labels) for s in streams], target)
+    else:
+        program = _replacing_streams(into if isinstance(into, Program) else load(into, target), streams, target)
+    if output is not None:
+        write_assembled(program, output, as_folder=into is not None)
+    return program
+
+
+def _replacing_streams(program: Program, streams: list[Assembled], npu: Npu) -> Program:
+    if program.npu != npu:
+        raise Error(f"the text is for {npu.name} and the program for {program.npu.name}")
+    steps = list(program.npu_steps)
+    changed: dict[NpuStep, NpuStep] = {}
+    for position, stream in enumerate(streams):
+        number = position if stream.number is None else stream.number
+        if number not in range(len(steps)):
+            raise Error(f"the text has a stream number {number}, and the program has {len(steps)}, counted from 0")
+        if steps[number] in changed:
+            raise Error(f"the text has stream number {number} twice")
+        changed[steps[number]] = replace(steps[number], payload=stream.payload, labels=stream.labels)
+    # Without its source, whose names would stand in for those of the text.
+    return replace(program, source=b"").with_npu_steps(lambda step: changed.get(step, step))
+
+
+def write_assembled(program: Program, output: files.PathLike, as_folder: bool) -> list[Path]:
+    """Streams go to x.bin, x.1.bin and so on, each with its names beside it. Returns the files written."""
+    if as_folder:
+        return bundle.write_bundle(program, output)
+    first, contents = Path(output), {}
+    if os.path.isdir(first):
+        raise Error(f"cannot write {first}: it is a folder")
+    for number, step in enumerate(program.npu_steps):
+        path = first.with_name(f"{first.stem}.{number}{first.suffix}") if number else first
+        is_bare = step.payload.original is None and step.payload.config_word is None
+        contents[path] = step.payload.stream if is_bare else step.payload.to_bytes()
+        is_device = os.path.exists(path) and not os.path.isfile(path)
+        if (step.labels or os.path.exists(names.path_beside(path))) and not is_device:
+            contents[names.path_beside(path)] = names.to_bytes(step)
+    files.write_files(contents)
+    return list(contents)

@@ -1,0 +1,1 @@
+"""What-if sweeps: the same files on many NPUs, memory systems and compilations."""

@@ -1,0 +1,180 @@
+"""Holds each layer of a simulated run against a reference interpreter."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from npudriver import interpreter as interpreters
+from npudriver.driver import Driver
+from npudriver.errors import Error, choose
+from npudriver.runner import Runner
+from npusim.analysis.differences import likely_cause
+from npusim.analysis.reference import Expected, Reference, distance
+from npusim.device import SimulatedNpu
+from npusim.simulator import Simulator
+from npusim.tensors import checked_inputs
+from npusim.trace.layers import LayerOutput
+from npusim.trace.source import SourceModel
+
+FORMAT_VERSION = 1
+_INTERPRETERS = {"tflite-micro": interpreters.TFLITE_MICRO, "litert": interpreters.LITERT}
+_FLOAT_ERROR = 1e-5  # relative: both sides run such operators on the CPU, perhaps with different interpreters
+_SEVERITY = ("equal", "close", "undecided", "differs")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One tensor, in the first sample that gave it its worst verdict. Distances are in steps of the stored type."""
+
+    layer: str
+    operator: str
+    source_index: int
+    slot: int
+    interpreter: str
+    verdict: str  # "equal", "close" (within `allowed`), "differs", or "undecided" where no bound is known
+    sample: int
+    size: int
+    differing: int  # elements past what is allowed; for "close", those that are not equal
+    largest: float
+    allowed: float
+    element: tuple[int, ...] | None = None  # the first of them
+    simulated: float | None = None
+    expected: float | None = None
+    cause: str = ""  # a known fault of Vela's that would look like this
+
+
+@dataclass(frozen=True)
+class Verification:
+    npu: str
+    samples: int
+    interpreters: tuple[str, ...]
+    tensors: tuple[Comparison, ...]  # in the source model's order
+    fused: tuple[str, ...]  # layers whose output does not survive compilation
+    unchecked: dict[str, str]  # layers that no interpreter here runs, with the reason
+    assumptions: tuple[str, ...]
+
+    @property
+    def first_difference(self) -> Comparison | None:
+        return next((tensor for tensor in self.tensors if tensor.verdict == "differs"), None)
+
+    @property
+    def passed(self) -> bool:
+        return self.first_difference is None
+
+    def to_dict(self) -> dict[str, Any]:
+        first = self.first_difference and asdict(self.first_difference)
+        return {"version": FORMAT_VERSION, "passed": self.passed, "first_difference": first, **asdict(self)}
+
+
+def verify(
+    simulator: Simulator,
+    samples: Iterable[Sequence[Any]] | None = None,
+    *,
+    interpreter: str | None = None,
+    tolerance: int = 0,
+) -> Verification:
+    """Resets the simulator, then runs the samples in order. Each is a list of inputs; the default is a seeded one.
+
+    `tolerance` allows each layer so many more steps.
+    """
+    if not simulator.program.source:
+        raise Error("verify needs the source .tflite model that this file was compiled from; give it with --source")
+    judge = _Judge(simulator, _choices(interpreter), tolerance)
+    simulator.reset()
+    for inputs in [simulator.random_inputs()] if samples is None else samples:
+        judge.run(checked_inputs(simulator.inputs, inputs))
+    if not judge.samples:
+        raise Error("there are no samples to verify with")
+    found = judge.verification()
+    if not found.tensors:
+        reason = next(iter(found.unchecked.values()), "no tensor of the run is one of the source model's")
+        raise Error(f"nothing could be compared: {reason}")
+    return found
+
+
+def _choices(interpreter: str | None) -> tuple[str, ...]:
+    """LiteRT stands in for the kernels that TFLite Micro lacks."""
+    installed = interpreters.installed()
+    if interpreter is None:
+        return installed
+    name = _INTERPRETERS[choose(interpreter, _INTERPRETERS, "interpreter")]
+    if name not in installed:
+        raise Error(f"{name} is not installed; it is not built for every platform")
+    return installed[installed.index(name) :]
+
+
+class _Judge:
+    def __init__(self, simulator: Simulator, choices: Sequence[str], tolerance: int) -> None:
+        self._simulator, self._tolerance = simulator, tolerance
+        self._source = source = SourceModel(simulator.program)
+        self._runner = Runner(source.program, Driver(SimulatedNpu(source.program.npu, simulator.system)), "Shared_Sram")
+        self._runner.cpu = self._reference = Reference(source.tensors, choices, self._compare)
+        self._called = [tensor for step in source.steps if step.graphs for tensor in step.outputs]
+        self._is_exact = choices[0] != interpreters.LITERT
+        # The simulator's CPU operators run on the preferred interpreter, whichever is the reference.
+        self._from_other_interpreter = source.on_cpu if choices[0] != interpreters.installed()[0] else set()
+        self.worst: dict[int, Comparison] = {}
+        self.samples = 0
+
+    def run(self, inputs: Sequence[np.ndarray]) -> None:
+        outputs: list[LayerOutput] = []
+        self._simulator.infer(inputs, on_layer=outputs.append)
+        simulated = {output.source_tensor: output.values for output in outputs if output.source_tensor is not None}
+        self._reference.simulated = simulated
+        # IF and WHILE are compared whole, so the rounding of all the layers in them adds up.
+        if not self._is_exact:
+            self._reference.doubts |= dict.fromkeys(self._called, Expected(np.empty(0), "", bounded=False))
+        typed = zip(inputs, self._source.program.inputs, strict=True)
+        self._runner.run([values.reshape(-1).view(tensor.dtype).reshape(tensor.shape) for values, tensor in typed])
+        for index in simulated.keys() & self._called:
+            used = " and ".join(self._reference.operators_by_interpreter)
+            self._compare(index, Expected(self._runner.value(index), used, bounded=interpreters.LITERT not in used))
+        self.samples += 1
+
+    def verification(self) -> Verification:
+        source, program = self._source, self._simulator.program
+        tensors = tuple(self.worst[index] for index in source.makers if index in self.worst)
+        refusals = self._reference.refusals
+        ran = (step for step in source.steps if step.outputs and step not in refusals)
+        fused = tuple(step.name for step in ran if not self.worst.keys() & step.outputs)
+        unchecked = {step.name: reason for step, reason in refusals.items()}
+        used = tuple(sorted(self._reference.operators_by_interpreter, reverse=True))
+        return Verification(program.npu.name, self.samples, used, tensors, fused, unchecked, program.assumptions)
+
+    def _compare(self, index: int, expected: Expected) -> None:
+        if index in self._from_other_interpreter:
+            expected = expected._replace(bounded=False)
+        found = self._comparison(index, self._reference.simulated[index], expected)
+        known = self.worst.setdefault(index, found)
+        if _SEVERITY.index(found.verdict) > _SEVERITY.index(known.verdict):
+            self.worst[index] = found
+
+    def _comparison(self, index: int, ours: np.ndarray, expected: Expected) -> Comparison:
+        source, theirs = self._source, expected.values
+        step = source.makers[index]
+        if ours.size != theirs.size:
+            raise Error(f"'{step.name}' has the shape {ours.shape}, and {theirs.shape} in {expected.interpreter}")
+        ours = ours.reshape(theirs.shape)
+        margin = _FLOAT_ERROR * (1 + np.nan_to_num(np.abs(theirs))) if theirs.dtype.kind == "f" else self._tolerance
+        apart, allowed = distance(ours, theirs), expected.slack + margin
+        beyond = apart > allowed
+        wrong = np.flatnonzero(beyond if beyond.any() else apart)
+        largest, most = float(apart.max(initial=0)), float(np.max(allowed, initial=0))
+        names = (step.name, step.operator, source.steps.index(step), step.outputs.index(index), expected.interpreter)
+        found = Comparison(*names, "equal", self.samples, ours.size, len(wrong), largest, most)
+        if not len(wrong):
+            return found
+        at = tuple(map(int, np.unravel_index(wrong[0], ours.shape)))
+        found = replace(found, verdict="close", element=at, simulated=ours[at].item(), expected=theirs[at].item())
+        if not beyond.any():
+            return found
+        return replace(found, verdict="differs" if expected.bounded else "undecided", cause=self._cause(index, largest))
+
+    def _cause(self, index: int, largest: float) -> str:
+        source = self._source
+        step = source.makers[index]
+        before = {source.makers[tensor].operator for tensor in step.inputs if tensor in source.makers}
+        dtype = next((source.tensors[tensor].dtype.name for tensor in step.inputs), "")
+        return likely_cause(step.operator, dtype, largest, source.program.npu.family.name, before)
