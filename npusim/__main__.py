@@ -1,0 +1,53 @@
+"""The command line as a process of its own, which may therefore set up the interpreter to suit itself."""
+
+import gc
+import signal
+import sys
+from typing import NoReturn
+
+_ALLOCATIONS_A_COLLECTION = 100_000  # Numba brings so many objects that visiting them took a fifth of a run
+
+
+class _CtrlC:
+    """Compiled libraries turn a KeyboardInterrupt into other errors, and their callbacks swallow it."""
+
+    pressed = False
+
+    def install(self) -> None:
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
+            signal.signal(signal.SIGINT, self._press)
+        sys.unraisablehook = self._swallowed
+
+    def _press(self, *_: object) -> NoReturn:
+        self.pressed = True
+        raise KeyboardInterrupt
+
+    def _swallowed(self, unraisable: "sys.UnraisableHookArgs") -> None:
+        if unraisable.exc_type is KeyboardInterrupt:
+            from threading import Timer
+
+            Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()  # by then the callback has returned
+        elif not self.pressed:
+            sys.__unraisablehook__(unraisable)
+
+
+def script() -> int:
+    ctrl_c = _CtrlC()
+    try:
+        ctrl_c.install()
+        gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+        from npusim.cli import main
+
+        return main()
+    except BaseException:
+        if not ctrl_c.pressed:
+            raise
+        print("\nnpusim: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        gc.freeze()  # or Python would visit every object several times on its way out
+
+
+if __name__ == "__main__":
+    raise SystemExit(script())

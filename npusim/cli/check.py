@@ -1,0 +1,37 @@
+import click
+
+from npusim.cli.options import Target, json_option, region_option, target_options
+from npusim.cli.output import FINDING, print_fact, print_json, working
+from npusim.trace.text import printable
+
+_SHOWN = 50
+
+
+@click.command("check")
+@click.argument("file")
+@region_option
+@json_option
+@target_options
+def command(file: str, regions: tuple[str, ...], as_json: bool, target: Target) -> None:
+    """Find what in FILE would hang or corrupt real hardware, without running it.
+
+    Each finding names the operations, their offsets and the remedy. The exit status is 1 if there is any.
+    """
+    with working(f"Checking {file}"):
+        from npudriver.regions import parse_region
+        from npusim.analysis.check import check
+
+        report = check(file, regions=dict(map(parse_region, regions)), **vars(target))
+    if as_json:
+        print_json(report.to_dict())
+    else:
+        for finding in report.findings[:_SHOWN]:
+            click.echo(printable(f"{finding.kind} {finding.place}".rstrip()))
+            click.echo(f"  {printable(finding.message)}\n  Remedy: {printable(finding.remedy)}\n")
+        print_fact("Checked", f"{report.npu}; streams: {report.streams}; operations and transfers: {report.operations}")
+        for assumption in report.assumptions:
+            print_fact("Assumed", assumption)
+        more = f"; the first {_SHOWN} are above, and --json gives all" if len(report.findings) > _SHOWN else ""
+        print_fact("Findings", f"{len(report.findings) or 'none'}{more}")
+    if not report.ok:
+        raise click.exceptions.Exit(FINDING)

@@ -1,0 +1,37 @@
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from npusim.cli.options import Target, target_options
+from npusim.cli.output import print_fact, working
+from npusim.trace.text import size_text
+
+
+@click.command("compile")
+@click.argument("model")
+@click.option("-o", "--output", "folder", metavar="DIR", default="build", help="Where to write. Default: build.")
+@target_options
+def command(model: str, folder: str, target: Target) -> None:
+    """Compile MODEL with Vela, or unpack a file that is already compiled.
+
+    Writes cmdstream.bin (the driver's payload), the constants, and cmdstream.json with regions, tensors and names.
+    """
+    from npudriver.formats.bundle import write_bundle
+    from npudriver.program import CpuStep
+    from npusim.analysis.bundling import program_to_store
+
+    if target.overrides and not target.retune:
+        raise click.UsageError("--set changes a compilation only with --retune; add that, or give --set to run")
+    with working(f"Compiling {model}"):
+        program = program_to_store(model, **vars(target))
+    written = write_bundle(program, folder)
+    streams = [step.payload.stream for step in program.npu_steps]
+    on_cpu = {step.operator: None for graph in program.graphs for step in graph.steps if isinstance(step, CpuStep)}
+    print_fact("NPU", ", ".join(filter(None, (program.npu.name, program.memory_mode))))
+    print_fact("Streams", f"{len(streams)}, with {size_text(sum(map(len, streams)))} of commands")
+    if on_cpu:
+        print_fact("On CPU", ", ".join(on_cpu))
+    print_fact("Wrote", f"{len(written)} files in {os.path.join(folder, '')}")
+    print_fact("Next", f"npusim run {shlex.quote(str(Path(folder, 'cmdstream.bin' if streams else '')))} --trace")

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import click
+
+from npudriver import files
+from npusim.cli.options import Target, target_options
+from npusim.cli.output import print_fact, working
+from npusim.cli.run import TRACES
+from npusim.cli.verify import agreement, require_passed
+
+_MODEL, _TRACE, _TIMELINE = Path("build", "demo.tflite"), TRACES / "demo.json", TRACES / "demo.png"
+_LAYERS = 6
+
+
+@click.command("demo")
+@target_options
+def command(target: Target) -> None:
+    """Build a small network, compile and run it, check it against an interpreter, and write its trace and timeline.
+
+    Leaves build/demo.tflite, traces/demo.json and traces/demo.png in the current folder.
+    """
+    from npusim.analysis.verify import verify
+    from npusim.demo.network import demo_network
+
+    files.write_files({_MODEL: demo_network()})
+    simulator = target.simulator(_MODEL)
+    [image] = simulator.random_inputs()
+    with working("Simulating. The first run also compiles the simulator's inner loops"):
+        result = simulator.run([image])
+        verification = verify(simulator, [[image]])
+    result.write_trace(_TRACE)
+    result.write_plot(_TIMELINE)
+    click.echo(f"{result.summary(_LAYERS)}\n")
+
+    require_passed(verification)
+    print_fact("Checked", f"against {' and '.join(verification.interpreters)}: {agreement(verification)}")
+    print_fact("Trace", f"{_TIMELINE}, and {_TRACE} for https://ui.perfetto.dev")
+    print_fact("Next", f"npusim run {_MODEL} --npu ethos-u55-256")

@@ -1,0 +1,23 @@
+import click
+
+from npusim.cli.options import Target, json_option, target_options
+from npusim.cli.output import FINDING, print_json
+
+
+@click.command("inspect")
+@click.argument("file")
+@click.option("--arena", metavar="BYTES", help="The board's arena, as in 128KiB. Status 1 if it is too small.")
+@json_option
+@target_options
+def command(file: str, arena: str | None, as_json: bool, target: Target) -> None:
+    """Show FILE's subgraphs, their tensors, its memory map and the layer that needs most arena."""
+    from npudriver.regions import parse_size
+    from npusim.analysis.inspection import inspect
+
+    report = inspect(file, arena=None if arena is None else parse_size(arena), **vars(target))
+    if as_json:
+        print_json(report.to_dict())
+    else:
+        click.echo(str(report))
+    if report.fits is False:
+        raise click.exceptions.Exit(FINDING)

@@ -1,0 +1,64 @@
+"""What every command prints in the same way, and the exit statuses."""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn, TypeVar
+
+import click
+
+from npusim.trace.text import printable
+
+FINDING, UNUSABLE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+Item = TypeVar("Item")
+
+_log = logging.getLogger(__name__)
+
+
+def complain(message: str) -> None:
+    click.echo(f"npusim: {printable(message)}", err=True)
+
+
+def finding(message: str) -> NoReturn:
+    complain(message)
+    raise click.exceptions.Exit(FINDING)
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value))
+
+
+def print_fact(heading: str, text: str, *, aside: bool = False) -> None:
+    """A line in the layout of the summary, left whole so that a path can be copied. An aside goes to stderr."""
+    click.echo(f"{heading:<10}{printable(text)}", err=aside)
+
+
+@contextmanager
+def progress(items: Iterable[Item], activity: str) -> Iterator[Iterable[Item]]:
+    """Yields the items, and on a terminal shows a bar that follows them. They must have a length."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    if console.is_terminal:
+        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as bar:
+            yield bar.track(items, description=activity)
+    else:
+        yield items
+
+
+@contextmanager
+def working(activity: str) -> Iterator[None]:
+    """Logs the activity, and on a terminal shows it beside a spinner."""
+    from rich.console import Console
+    from rich.text import Text
+
+    _log.info("%s", printable(activity))
+    console = Console(stderr=True)
+    if console.is_terminal and not _log.isEnabledFor(logging.INFO):
+        with console.status(Text(printable(activity))):
+            yield
+    else:
+        yield

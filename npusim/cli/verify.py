@@ -1,0 +1,109 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from npusim.cli.options import Target, input_options, json_option, seed_option, source_option, target_options
+from npusim.cli.output import finding, print_fact, print_json, progress, working
+
+if TYPE_CHECKING:
+    from npusim.analysis.verify import Comparison, Verification
+
+_LISTED = 5  # layers, of each kind
+
+
+@click.command("verify")
+@click.argument("model")
+@source_option
+@input_options
+@seed_option
+@click.option("--runs", type=click.IntRange(min=1), default=3, metavar="N", help="How many random inputs. Default: 3.")
+@click.option("--interpreter", metavar="NAME", help="tflite-micro (the default where it is installed) or litert.")
+@click.option(
+    "--tolerance", type=click.IntRange(min=0), default=0, metavar="STEPS", help="Allow each layer so many more steps."
+)
+@json_option
+@target_options
+def command(
+    model: str,
+    source: str | None,
+    input_files: tuple[str, ...],
+    pixel_range: str | None,
+    seed: int,
+    runs: int,
+    interpreter: str | None,
+    tolerance: int,
+    as_json: bool,
+    target: Target,
+) -> None:
+    """Compare each layer of MODEL with a reference interpreter, and name the first that differs.
+
+    MODEL is a source .tflite model, or a compiled file whose source is given with --source.
+    """
+    from npusim.analysis.verify import verify
+    from npusim.images import PixelRange
+    from npusim.inputs import Samples
+
+    if target.delegate is not None:
+        raise click.UsageError("verify compares a whole model with its source, so it takes no --delegate")
+    pixels = None if pixel_range is None else PixelRange.parse(pixel_range)
+    simulator = target.simulator(model, source=source)
+    given = Samples(simulator.inputs, input_files, pixels) if input_files else None
+    with progress(given, "Verifying") if given else working("Verifying") as tracked:
+        samples = tracked or map(simulator.random_inputs, range(seed, seed + runs))
+        found = verify(simulator, samples, interpreter=interpreter, tolerance=tolerance)
+    if as_json:
+        print_json(found.to_dict())
+    else:
+        print_fact("Model", f"{model} on {found.npu}")
+        print_fact("Inputs", f"{found.samples:,} given" if given else f"{runs:,} random, from seed {seed}")
+        _report(found)
+    require_passed(found)
+
+
+def require_passed(found: "Verification") -> None:
+    if first := found.first_difference:
+        finding(f"the first layer that differs from {first.interpreter} is '{first.layer}'")
+
+
+def agreement(found: "Verification") -> str:
+    """What the tensors that do not differ have in common with the reference's."""
+    equal = sum(tensor.verdict == "equal" for tensor in found.tensors)
+    close = [tensor.largest for tensor in found.tensors if tensor.verdict == "close"]
+    rest = f", {len(close)} within {max(close):g}" if close else ""
+    return f"{equal} of {len(found.tensors)} tensors equal bit for bit{rest}"
+
+
+def _report(found: "Verification") -> None:
+    from npudriver.interpreter import LITERT
+
+    print_fact("Against", f"{' and '.join(found.interpreters)}, each layer on the simulator's inputs to it")
+    if LITERT in found.interpreters:
+        print_fact("Allowed", f"1 step for each operator that {LITERT} rounds, carried through fused layers")
+    print_fact("Compared", agreement(found))
+    if found.fused:
+        print_fact(
+            "Fused", f"{len(found.fused)} layers leave no tensor of their own, and count with the next that does"
+        )
+    for layer, reason in found.unchecked.items():
+        print_fact("Unchecked", f"'{layer}': {reason}")
+    for assumption in found.assumptions:
+        print_fact("Assumed", assumption)
+    for verdict, heading in (("undecided", "Undecided"), ("differs", "Differs")):
+        tensors = [tensor for tensor in found.tensors if tensor.verdict == verdict]
+        for tensor in tensors[:_LISTED]:
+            _describe(heading, tensor)
+        if len(tensors) > _LISTED:
+            print_fact("", f"and {len(tensors) - _LISTED} more layers, which --json lists")
+
+
+def _describe(heading: str, tensor: "Comparison") -> None:
+    print_fact(heading, f"'{tensor.layer}' (operator {tensor.source_index}, {tensor.operator})")
+    print_fact(
+        "", f"{tensor.differing:,} of {tensor.size:,} values in sample {tensor.sample}, by up to {tensor.largest:g}"
+    )
+    values = f"{tensor.simulated}, and {tensor.interpreter} gives {tensor.expected}"
+    print_fact("", f"element {list(tensor.element or ())} is {values}")
+    if tensor.verdict == "undecided":
+        print_fact("", "the interpreter's rounding has no bound here, so this is not a failure")
+    if tensor.cause:
+        print_fact("", f"likely cause: {tensor.cause}{'; --tolerance 1 allows it' if tensor.largest == 1 else ''}")
