@@ -1,0 +1,46 @@
+// The multipliers: for each output, eight products of a weight and an input less its zero point, added to a sum.
+module npu_dot_products #(
+  parameter integer Outputs = 4,
+  parameter integer SumBits = 23
+) (
+  input  logic                       clk_i,
+  input  logic                       restart_i,     // forgets the sums so far
+  input  logic                       multiply_i,
+  input  logic                       depthwise_i,   // output o has one product, of weight o and lane first_lane_i + o
+  input  logic [2:0]                 first_lane_i,
+  input  logic [2:0]                 last_lane_i,   // otherwise, the lanes after this one are padding
+  input  logic [7:0]                 zero_point_i,
+  input  logic [63:0]                inputs_i,
+  input  logic [72*Outputs-1:0]      weights_i,     // eight for each output
+  output logic [SumBits*Outputs-1:0] sums_o
+);
+  function automatic logic signed [SumBits-1:0] product(input logic signed [7:0] value, input logic signed [8:0] weight,
+                                                        input logic signed [7:0] zero_point);
+    logic signed [8:0] centred;
+    centred = 9'(value) - 9'(zero_point);
+    product = SumBits'(centred) * SumBits'(weight);
+  endfunction
+
+  for (genvar o = 0; o < Outputs; o++) begin : g_output
+    logic [SumBits-1:0] sum_q;
+    logic [2:0] lane;
+    assign lane = depthwise_i ? first_lane_i + 3'(o) : '0;
+    assign sums_o[SumBits*o+:SumBits] = sum_q;
+
+    always_ff @(posedge clk_i) begin : accumulate
+      logic [SumBits-1:0] sum;
+      if (multiply_i) begin
+        sum = restart_i ? '0 : sum_q;
+        sum += product(inputs_i[8*lane+:8], depthwise_i ? weights_i[9*o+:9] : weights_i[72*o+:9], zero_point_i);
+        if (!depthwise_i) begin
+          for (int i = 1; i < 8; i++) begin
+            if (3'(i) <= last_lane_i) sum += product(inputs_i[8*i+:8], weights_i[72*o+9*i+:9], zero_point_i);
+          end
+        end
+        sum_q <= sum;
+      end else if (restart_i) begin
+        sum_q <= '0;
+      end
+    end
+  end
+endmodule

@@ -1,0 +1,47 @@
+"""Finds the programs and the source files that a bench needs."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+RTL = Path(os.environ.get("NPUSIM_RTL") or ROOT / "rtl").resolve()  # another copy, such as one with a planted fault
+_BREW_NAMES = {"iverilog": "icarus-verilog"}
+
+
+def require(program):
+    """Skips the test if the program is missing. In CI, nothing may be skipped."""
+    if shutil.which(program):
+        return
+    if sys.platform == "darwin":
+        command = f"brew install {_BREW_NAMES.get(program, program)}"
+    else:
+        command = f"sudo apt-get install {program}"
+    give_up(f"{program} is not installed. Run: {command}")
+
+
+def give_up(reason):
+    if os.environ.get("CI"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def sources(toplevel):
+    """The files of a module and of all that it names, packages first. A bench's own wrapper lies in benches/."""
+    files = {path.stem: path for folder in (ROOT / "benches", RTL) for path in folder.glob("*.sv")}
+    needed, seen = [], set()
+
+    def visit(name):
+        seen.add(name)
+        code = re.sub(r"//.*", "", files[name].read_text())
+        for word in re.findall(r"\w+", code):
+            if word in files and word not in seen:
+                visit(word)
+        needed.append(files[name])
+
+    visit(toplevel)
+    return sorted(needed, key=lambda path: not path.stem.endswith("_pkg"))
