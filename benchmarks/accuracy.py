@@ -1,0 +1,140 @@
+"""The simulator's cycles against published measurements on Arm's FVP and FPGA, beside Vela's two estimates.
+
+    NPUSIM_DATA=FOLDER python benchmarks/accuracy.py [--plot docs/accuracy.png] [--leave-one-out]
+
+It prints Markdown, and fails if a target is missed. These are the cases that the model was fitted on.
+"""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from statistics import mean
+
+import click
+import leave_one_out
+import measurements
+from accuracy_plot import write_plot
+from measurements import TARGETS, Outcome, Target, read_cases, simulate, target_of
+from rich.console import Console
+from rich.progress import track
+
+Row = Sequence[object]
+MET, MISSED = "met", "**missed**"
+
+
+def percent(share: float, digits: int = 1) -> str:
+    return f"{100 * share:.{digits}f} %"
+
+
+def mean_and_worst(errors: Sequence[float]) -> str:
+    return f"{percent(mean(errors))} / {percent(max(errors))}" if errors else ""
+
+
+def markdown(header: Row, rows: Iterable[Row]) -> str:
+    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
+def error_row(group: str, family: str, outcomes: Sequence[Outcome], target: Target | None) -> Row:
+    errors = [each.error for each in outcomes]
+    totals = [case.error(case.vela_total) for case, *_ in outcomes if case.vela_total]
+    npu_figures = [case.error(case.vela_npu) for case, *_ in outcomes if case.vela_npu]
+    verdict = ""
+    if target:
+        is_met = mean(errors) <= target.mean and (target.worst is None or max(errors) <= target.worst)
+        verdict = " / ".join(percent(bound, 0) for bound in target if bound) + f": {MET if is_met else MISSED}"
+    partly = f" ({len(totals)} cases)" if 0 < len(totals) < len(errors) else ""
+    vela = (mean_and_worst(each) + partly for each in (totals, npu_figures))
+    return (f"`{group}`", family, len(errors), mean_and_worst(errors), verdict, *vela)
+
+
+def error_rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
+    """`networks` is held to its target in each family, and the other groups as a whole."""
+    for group, target in TARGETS.items():
+        own = [each for each in outcomes if each.case.group == group]
+        families = sorted({each.case.family for each in own})
+        if len(families) > 1:
+            yield error_row(group, "all", own, None if group == "networks" else target)
+        for family in families:
+            is_held = group == "networks" or len(families) == 1
+            members = [each for each in own if each.case.family == family]
+            yield error_row(group, family.upper(), members, target_of(group, family) if is_held else None)
+
+
+def check_rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
+    beats = f"Beat counters within {percent(measurements.BEAT_TOLERANCE, 0)}"
+    pairs = f"Pairs over {percent(measurements.RANKING_GAP, 0)} apart in the right order"
+    for title, agreed, least in (
+        (beats, measurements.beats_agree(outcomes), measurements.BEAT_SHARE),
+        (pairs, measurements.rankings_agree(outcomes), measurements.RANKING_SHARE),
+    ):
+        if agreed:
+            verdict = MET if mean(agreed) >= least else MISSED
+            yield title, len(agreed), percent(mean(agreed)), f"at least {percent(least, 0)}: {verdict}"
+    for name in measurements.ACTIVE_COUNTERS:
+        if errors := measurements.counter_errors(outcomes, name):
+            most = measurements.ACTIVE_ERROR
+            verdict = MET if mean(errors) <= most else MISSED
+            yield f"{name}, mean error", len(errors), percent(mean(errors)), f"at most {percent(most, 0)}: {verdict}"
+
+
+def accuracy_report(outcomes: Sequence[Outcome]) -> str:
+    header = ("Group", "Family", "Cases", "npusim", "Target", "Vela's total", "Vela's NPU figure")
+    errors = markdown(header, error_rows(outcomes))
+    checks = markdown(("Check", "Count", "npusim", "Target"), check_rows(outcomes))
+    return f"Errors are mean / worst, on the cases that the model was fitted on.\n\n{errors}\n{checks}"
+
+
+def leave_one_out_report(outcomes: Sequence[Outcome]) -> str:
+    pairs, rows = list(zip(outcomes, leave_one_out.left_out(outcomes), strict=True)), []
+    for network in (*sorted({str(each.case.network) for each in outcomes}), "all"):
+        own = [(fitted, draws) for fitted, draws in pairs if network in (fitted.case.network, "all")]
+        errors = [fitted.error for fitted, _ in own], [unseen.error for _, draws in own for unseen in draws]
+        rows.append((network, len(own), *map(mean_and_worst, errors)))
+    table = markdown(("Network", "Cases", "Fitted with it", "Refitted without it"), rows)
+    return (
+        f"Errors are mean / worst, on {', '.join(sorted({each.case.npu for each in outcomes}))}.\n\n{table}\n"
+        f"The {len(leave_one_out.fitted_knobs())} fitted constants were refitted on a response surface, within a "
+        f"factor of {leave_one_out.STEP} of their values, from {leave_one_out.SEEDS} seeds. "
+        "The network left out was then simulated with each fit.\n"
+        "The model's structure and those ranges were chosen with all cases in view, "
+        "so a new network may do worse than this."
+    )
+
+
+@click.command(help=__doc__)
+@click.option("--data", envvar="NPUSIM_DATA", required=True, type=Path, help="Holds timing/. Default: NPUSIM_DATA.")
+@click.option("--match", type=re.compile, metavar="REGEX", help="Take only the cases whose id holds this.")
+@click.option("--plot", type=Path, help="Write a .png or .svg file.")
+@click.option("--worst", default=0, help="Also list so many cases, from the largest error.")
+@click.option(
+    "--leave-one-out",
+    "refits",
+    is_flag=True,
+    help="Refit without each network in turn. It takes an NPU of each family, unless --match chooses.",
+)
+def main(data: Path, match: re.Pattern | None, plot: Path | None, worst: int, refits: bool) -> None:
+    if not (data / "timing" / "cases.json").is_file():
+        raise click.UsageError(f"there is no timing/cases.json in {data}")
+    if plot and (plot.suffix not in (".png", ".svg") or not plot.parent.is_dir()):
+        raise click.UsageError("--plot takes a .png or .svg file in a folder that exists")
+    pattern, groups = (leave_one_out.SAMPLE, leave_one_out.GROUPS) if refits else ("", tuple(TARGETS))
+    cases = [
+        each for each in read_cases(data / "timing") if each.group in groups and re.search(match or pattern, each.id)
+    ]
+    if not cases or (refits and len({case.network for case in cases}) < 2):
+        raise click.UsageError(f"--match must leave {'cases of two networks' if refits else 'a case'}")
+    outcomes = [simulate(case) for case in track(cases, "Simulating", console=Console(stderr=True), transient=True)]
+    report = leave_one_out_report(outcomes) if refits else accuracy_report(outcomes)
+    print(report)
+    if worst:
+        largest = sorted(outcomes, key=lambda each: -each.error)[:worst]
+        rows = ((each.case.id, f"{each.case.cycles:,.0f}", f"{each.cycles:,}", percent(each.error)) for each in largest)
+        print(markdown(("Case", "Measured", "Simulated", "Error"), rows))
+    if plot:
+        write_plot(outcomes, plot)
+    sys.exit(int(MISSED in report))
+
+
+if __name__ == "__main__":
+    main()

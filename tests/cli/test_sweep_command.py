@@ -1,0 +1,98 @@
+import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+QUICK = ("--plot-format", "none", "-j", 1)
+
+
+def table(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def test_the_files_and_the_answer(npusim, demo_model):
+    Path("grid.toml").write_text("npu.mac_rate = [1, 2]")
+    keys = ("--grid", "grid.toml", "--vary", "clock=1MHz,500MHz")
+    ran = npusim("sweep", demo_model, *keys, "--limit", "under 10 ms in 512 KiB", "-o", "out")
+    assert (ran.status, ran.err) == (0, "")
+    assert "Smallest  npu.mac_rate=1 clock=500MHz: " in ran.out
+    rows = table("out/results.csv")
+    assert [(row["npu.mac_rate"], row["clock"], row["hypothetical"]) for row in rows[1:3]] == [
+        ("1", "500000000", "False"),
+        ("2", "1000000", "True"),
+    ]
+    assert int(rows[1]["cycles"]) == json.loads(npusim("run", demo_model, "--timing-only", "--json").out)["cycles"]
+    assert table("out/pareto.csv") == [rows[1], rows[3]]
+    assert all(Path("out", name).read_bytes().startswith(b"\x89PNG") for name in ("sweep.png", "pareto.png"))
+
+
+def test_a_limit_that_nothing_meets_is_a_finding(npusim, demo_model):
+    ran = npusim("sweep", demo_model, "--limit", "1 us", "--json", *QUICK)
+    assert (ran.status, json.loads(ran.out)["smallest"]) == (1, {str(demo_model): None})
+
+
+def test_a_sweep_in_which_every_point_fails(npusim, demo_model):
+    ran = npusim("sweep", demo_model, "--vary", "ext.max_burst=1,2", *QUICK)
+    assert (ran.status, "every point failed" in ran.err, len(table("sweep/results.csv"))) == (2, True, 2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--vary", "clock"], "KEY=A,B,C"),
+        (["--vary", "clok=1e8"], "Did you mean 'clock'"),
+        (["--vary", "clock=1e8", "--vary", "clock=2e8"], "twice"),
+        (["--vary", "optimise=Size", "--optimise", "Size"], "both varied"),
+        (["--vary", "system=corstone-fvp,missing.toml"], "missing.toml"),
+        (["--limit", "fast"], "'fast'"),
+        (["missing.tflite"], "missing.tflite"),
+    ],
+)
+def test_a_refusal_writes_nothing(npusim, demo_model, arguments, cause):
+    ran = npusim("sweep", demo_model, *arguments)
+    assert (ran.status, cause in ran.err, os.listdir()) == (2, True, [])
+
+
+def test_a_files_name_stays_text(npusim, demo_model):
+    names = ["</script>$x_1$,=1+1", "=1+1"]
+    os.mkdir("<")
+    for name in names:
+        shutil.copy(demo_model, name)
+    assert npusim("sweep", *names, "--vary", "clock=1e8,2e8", "--plot-format", "svg", "-j", 1).status == 0
+    assert [row["model"] for row in table("sweep/results.csv")[::2]] == [names[0], "'=1+1"]
+    for plot in ("sweep/sweep.svg", "sweep/pareto.svg"):
+        assert names[0] in "".join(ElementTree.parse(plot).getroot().itertext())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it signals a process group, as a terminal does")
+def test_ctrl_c_leaves_whole_lines_and_no_traceback(npusim, demo_model):
+    command = [sys.executable, "-m", "npusim", "sweep", demo_model, "--vary", "ext.read_latency=1..2000", "-j", "2"]
+    store = Path("sweep/points.jsonl")
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        while process.poll() is None and not (store.exists() and store.read_text().count("\n") > 8):
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGINT)
+        said = process.communicate(timeout=60)[1]
+    assert (process.returncode, "Traceback" in said, "to resume" in said) == (130, False, True)
+    assert all(json.loads(line) for line in store.read_text().splitlines())
+    assert (
+        json.loads(npusim("sweep", demo_model, "--vary", "ext.read_latency=1..9", "--json", *QUICK).out)["resumed"] > 6
+    )
+
+
+def test_the_nearest_miss_is_named(npusim, demo_model):
+    ran = npusim("sweep", demo_model, "--vary", "clock=1MHz,9MHz,5MHz", "--limit", "1 ms in 1 MiB", *QUICK)
+    assert "none meets the limit; the nearest is clock=9MHz" in ran.out
+
+
+def test_a_failed_point_on_real_hardware_is_not_hypothetical(npusim, demo_model):
+    npusim("sweep", demo_model, "--memory-mode", "Dedicated_Sram", "--vary", "npu.mac_rate=1,2", *QUICK)
+    assert [row["hypothetical"] for row in table("sweep/results.csv") if row["error"]] == ["False", "True"]

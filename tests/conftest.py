@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from npusim.demo.network import demo_network
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-npus", action="store_true", help="run each operator test on every NPU, not on one in turn")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_vela_cache(tmp_path_factory):
+    """Keeps the tests out of the user's cache, unless NPUSIM_CACHE names one."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not os.environ.get("NPUSIM_CACHE"):
+            own = tmp_path_factory.getbasetemp()
+            shared_by_workers = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+            patch.setenv("NPUSIM_CACHE", str(shared_by_workers / "cache"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real files, which holds corpus/ and timing/."""
+    if not os.environ.get("NPUSIM_DATA"):
+        pytest.skip("NPUSIM_DATA is not set")
+    return Path(os.environ["NPUSIM_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def demo_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "demo.tflite"
+    path.write_bytes(demo_network())
+    return path

@@ -1,0 +1,31 @@
+"""Writes a FlatBuffer from a description: a table is {slot: value}, and NumPy types give the widths of numbers."""
+
+import flatbuffers
+import numpy as np
+
+
+def flatbuffer(root, identifier):
+    builder = flatbuffers.Builder()
+    builder.Finish(_write(builder, root), identifier)
+    return bytes(builder.Output())
+
+
+def _write(builder, value):
+    if isinstance(value, str | bytes):
+        return builder.CreateString(value)
+    if isinstance(value, np.ndarray):
+        return builder.CreateNumpyVector(value)
+    if isinstance(value, list):
+        items = [_write(builder, item) for item in value]
+        builder.StartVector(4, len(items), 4)
+        for item in reversed(items):
+            builder.PrependUOffsetTRelative(item)
+        return builder.EndVector()
+    children = {slot: _write(builder, field) for slot, field in value.items() if not isinstance(field, np.generic)}
+    builder.StartObject(max(value, default=-1) + 1)
+    for slot, field in value.items():
+        if slot in children:
+            builder.PrependUOffsetTRelativeSlot(slot, children[slot], 0)
+        else:
+            getattr(builder, f"Prepend{field.dtype.name.title()}Slot")(slot, field.item(), None)
+    return builder.EndObject()

@@ -1,0 +1,46 @@
+"""What users stored with a release must open in every later one. So a sample is never changed or made again."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import npusim
+from tests.oracle import reference_sequence
+
+VERSION_1 = Path(__file__).parent / "samples" / "version1"
+
+
+@pytest.mark.parametrize(("name", "layer"), [("mixed", "second"), ("stateful", "CALL_ONCE")])
+def test_a_bundle(tmp_path, name, layer):
+    shutil.unpack_archive(VERSION_1 / f"{name}_bundle.zip", tmp_path)
+    source = (tmp_path / "source.tflite").read_bytes()
+    (tmp_path / "source.tflite").unlink()
+    simulator = npusim.Simulator(tmp_path)
+    calls = [simulator.random_inputs(seed) for seed in range(3)]
+    np.testing.assert_equal([simulator.infer(inputs) for inputs in calls], reference_sequence(source, calls))
+    assert any(layer in (each.name, each.operator) for each in simulator.estimate().layers)
+
+
+def test_a_system_file(demo_model):
+    system = npusim.Simulator(demo_model, system=VERSION_1 / "system.toml").system
+    assert (system.clock, system.ext.read_latency, system.ext.max_reads) == (400e6, 120, 2)
+    assert system.npu == {"mac_rate": 2}
+
+
+def test_a_stream_with_its_names():
+    simulator = npusim.Simulator(VERSION_1 / "copy.bin", regions={0: bytes(range(64))})
+    assert [op.name for op in simulator.run().ops] == ["copy the frame"]
+    assert simulator.region(1)[:64].tolist() == list(range(64))
+
+
+def test_a_stream_as_text(tmp_path):
+    npusim.asm((VERSION_1 / "copy.s").read_text(), output=tmp_path / "copy.bin")
+    assert (tmp_path / "copy.bin").read_bytes() == (VERSION_1 / "copy.bin").read_bytes()
+
+
+def test_a_grid(demo_model):
+    rows = npusim.sweep(demo_model, VERSION_1 / "grid.toml", jobs=1)
+    points = [(f"ethos-u55-{macs}", latency, None) for macs in (64, 128) for latency in (32, 64, 128)]
+    assert [(row["npu"], row["ext.read_latency"], row["error"]) for row in rows] == points
