@@ -1,0 +1,62 @@
+# Each target makes its own virtual environment. To choose: make test PYTHON=python3.12 VENV=../env
+PYTHON ?= python3
+VENV ?= .venv
+
+.PHONY: demo examples test test-rtl icarus lint rtl-cycles rtl-faults
+
+demo: $(VENV)/.npusim
+	$(VENV)/bin/npusim demo
+
+examples: demo
+	mkdir -p traces/examples
+	cp traces/demo.json traces/demo.png traces/examples/
+
+# One BLAS thread a worker, because the workers already fill the cores.
+PYTEST = OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m pytest -n auto -rfEs
+
+test: $(VENV)/.npusim-dev icarus
+	$(PYTEST)
+
+# SIM=verilator picks that simulator, SEED=7 other stimulus, and WAVES=1 keeps waveforms in build/waves.
+test-rtl: $(VENV)/.npusim-dev icarus
+	$(PYTEST) rtl_tb
+
+# This never asks for a password and never fails: without Icarus the benches are skipped, or fail if CI is set.
+icarus:
+	@test "$(SIM)" = verilator || command -v iverilog >/dev/null || { \
+	  echo "Icarus Verilog, which runs the RTL benches, is missing. Trying to install it."; \
+	  if [ "$$(uname)" = Darwin ]; then \
+	    by_hand="brew install icarus-verilog"; $$by_hand; \
+	  else \
+	    by_hand="sudo apt-get install iverilog"; as_root=$$(test "$$(id -u)" = 0 || echo sudo -n); \
+	    $$as_root apt-get update -qq; $$as_root apt-get install -y -qq iverilog; \
+	  fi; \
+	  command -v iverilog >/dev/null || echo "It could not be installed, so the benches cannot run. Run: $$by_hand"; }
+
+rtl-cycles: $(VENV)/.npusim-dev icarus
+	$(VENV)/bin/python -m pytest -q -rs rtl_tb/test_streams.py::test_cycles
+
+rtl-faults: $(VENV)/.npusim-dev icarus
+	$(VENV)/bin/python -m rtl_tb.plant_faults
+
+lint: $(VENV)/.npusim-dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+$(VENV)/.npusim: pyproject.toml | $(VENV)/bin/pip3
+	$(VENV)/bin/python -m pip install --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.npusim-dev: pyproject.toml | $(VENV)/bin/pip3
+	$(VENV)/bin/python -m pip install --disable-pip-version-check --editable '.[dev]'
+	touch $@ $(VENV)/.npusim
+
+# An environment that is already there keeps its Python, and gains pip if it lacks it.
+$(VENV)/bin/pip3:
+	@test -x $(VENV)/bin/python || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+	  echo "npusim needs Python 3.11 or newer, and '$(PYTHON)' is older or missing. Try: make PYTHON=python3.11" >&2; \
+	  exit 1; }
+	test -x $(VENV)/bin/python || $(PYTHON) -m venv --without-pip $(VENV)
+	$(VENV)/bin/python -m ensurepip
