@@ -15,8 +15,7 @@ from npusim.hw.tasks import Fetch, Job, KernelTask
 from npusim.hw.transfers import Share
 from npusim.ops.traversal import passes, round_up, slice_depth, subkernels
 from npusim.ops.types import BRICK, Span, WeightLoad
-
-_ELEMENTS_A_PIECE = 4096  # at the most
+from npusim.ops.workload import block_passes
 
 
 class _Turn(NamedTuple):
@@ -47,7 +46,7 @@ class BlockCutter:
     def cut(self) -> None:
         op, task, pipeline = self._op, self._task, self._pipeline
         rows, columns, depths = (spans(0, size, step) for size, step in zip(op.shape, op.block, strict=True))
-        work = len(rows) * len(columns) * len(depths) * self._passes + op.shape.elements // _ELEMENTS_A_PIECE
+        work = block_passes(op, self._npu)
         limits.require_within(pipeline.jobs + pipeline.pieces + work, limits.BLOCKS, "the number of passes over blocks")
         cut_block = self._accumulated_block if uses_mac(op) else self._elementwise_block
         for row, column in product(rows, columns):

@@ -33,12 +33,17 @@ def require_computable(steps: Iterable[Step], earlier_visits: int = 0) -> int:
     return total
 
 
+def block_passes(op: Operation, npu: Npu) -> int:
+    """What an operation counts towards `limits.BLOCKS`. A large block counts more, for its pieces of output."""
+    blocks = math.prod(-(-size // block) for size, block in zip(op.shape, op.block, strict=True))
+    return blocks * passes(op, npu) + op.shape.elements // _ELEMENTS_A_BLOCK
+
+
 def require_timeable(steps: Iterable[Step], npu: Npu, copy_piece_bytes: int) -> None:
     total = 0
     for step in steps:
         if isinstance(step, Dma) and step.nbytes:
             total += step.planes + step.rows * step.planes // _ROWS_A_BLOCK + step.nbytes // copy_piece_bytes
         elif isinstance(step, Operation):
-            blocks = math.prod(-(-size // block) for size, block in zip(step.shape, step.block, strict=True))
-            total += blocks * passes(step, npu) + step.shape.elements // _ELEMENTS_A_BLOCK
+            total += block_passes(step, npu)
         limits.require_within(total, limits.BLOCKS, "the number of passes over blocks")
