@@ -13,6 +13,7 @@ from cocotb_tools.runner import get_runner
 from rtl_tb.support import tools
 from rtl_tb.support.compare import SEED
 from tests.conftest import _private_vela_cache, data  # noqa: F401 (fixtures)
+from tests.missing import give_up
 
 _PROGRAMS = {"icarus": "iverilog", "verilator": "verilator"}
 _OLDEST_VERILATOR = "5.036"  # that cocotb 2 works with
@@ -27,7 +28,7 @@ def simulator():
     if name == "verilator":
         version = subprocess.check_output(["verilator", "--version"], text=True).split()[1]
         if float(version) < float(_OLDEST_VERILATOR):
-            tools.give_up(
+            give_up(
                 f"cocotb needs Verilator {_OLDEST_VERILATOR} or later, and this is {version}. "
                 "Run: conda install -c conda-forge verilator"
             )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rtl_tb.support import tools
+from tests.missing import give_up
 
 _PAGE = Path(__file__).parents[1] / "docs" / "rtl.md"
 _HEADER = "| Network | sram latency | ext latency | Data beats | RTL cycles | Model cycles | Model's error |\n"
@@ -15,7 +15,7 @@ _HEADER = "| Network | sram latency | ext latency | Data beats | RTL cycles | Mo
 @pytest.fixture(autouse=True)
 def _tflite_micro():
     if not find_spec("tflite_micro"):
-        tools.give_up("TFLite Micro is not installed: it has no wheel for some platforms")
+        give_up("TFLite Micro is not installed: it has no wheel for some platforms")
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-import pytest
+from tests.missing import give_up
 
 ROOT = Path(__file__).resolve().parents[1]
 RTL = Path(os.environ.get("NPUSIM_RTL") or ROOT / "rtl").resolve()  # another copy, such as one with a planted fault
@@ -22,12 +22,6 @@ def require(program):
     else:
         command = f"sudo apt-get install {program}"
     give_up(f"{program} is not installed. Run: {command}")
-
-
-def give_up(reason):
-    if os.environ.get("CI"):
-        pytest.fail(reason, pytrace=False)
-    pytest.skip(reason)
 
 
 def sources(toplevel):

@@ -2,7 +2,6 @@
 
 import base64
 import csv
-import os
 import re
 import shutil
 from xml.etree import ElementTree
@@ -13,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from npusim.cli import main
 from npusim.demo.graph import Graph, Quantization
 from npusim.demo.layers import conv
+from tests.missing import give_up
 
 NAME = "</script>$x_1$,=1+1"
 MARKUP = "=<b>&amp;%{x}<br>"  # a formula to a spreadsheet, and tags to Plotly
@@ -35,7 +35,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+        give_up("chromium is not installed")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
         yield browser
 
