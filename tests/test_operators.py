@@ -14,13 +14,12 @@ from npudriver.npus import NPUS
 from npudriver.program import CpuStep
 from npusim.ops.footprint import steps_of
 from npusim.ops.types import Control, Dma, Operation
-from tests.models import CASES
+from tests.models import BY_ID, CASES
 from tests.models.differences import DIFFERENCES, known_difference
-from tests.oracle import reference_sequence
+from tests.oracle import assert_equal, reference_sequence
 
 CALLS = 3  # with new inputs each, so that state and whatever the simulator reuses are tested too
 CORES = {"regor": (), "legacy": ("--debug-force-legacy-core",)}
-BY_ID = {case.id: case for case in CASES}
 U85S = [npu for npu in NPUS.values() if npu.is_u85]
 OTHERS = [npu for npu in NPUS.values() if not npu.is_u85]
 
@@ -56,8 +55,7 @@ def check(case, npu, core, folder, memory_mode=None):
     assert len(np.unique(np.concatenate(expected, axis=None))) > 1, "a constant output would prove nothing"
     difference = known_difference(case.id, npu.family.name, core)
     if difference is None:
-        for ours, theirs in zip(actual, expected, strict=True):
-            np.testing.assert_array_equal(ours, theirs, strict=True)
+        assert_equal(actual, expected)
         return work
     errors = np.abs(np.concatenate(actual, axis=None).astype(np.int64) - np.concatenate(expected, axis=None))
     assert errors.any() or actual[0].shape != expected[0].shape, f"the listed difference is gone: {difference.cause}"

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from ethosu.vela import api
 
+from npudriver.npus import BANK_BYTES
 from npusim.hw.rates import ceil_div
+from npusim.ops.traversal import round_up
 from npusim.ops.types import BRICK, Shape, Window
 from rtl_tb.support.networks import NPU
 from tests.streams import Map, Stream
 
-BANKS, FIRST_INPUT_BANK, BANK_BYTES = 16, 2, 1024
+BANKS, FIRST_INPUT_BANK = 16, 2
 _SLICE_DEPTHS = {"depth_first": 32, "part_kernel": 16}
 _SUBKERNEL_REACH = 8
 
@@ -53,7 +55,7 @@ class Layer(NamedTuple):
         windows = zip((self.y, self.x), self.block[:2], strict=True)
         pixels = math.prod((size - 1) * each.stride + min(each.reach, _SUBKERNEL_REACH) for each, size in windows)
         depth = min(self.ifm_shape.depth, _SLICE_DEPTHS.get(self.order, self.block[2]))
-        sizes = (pixels * 8 * ceil_div(depth, 8), 4 * math.prod(self.block))
+        sizes = (pixels * round_up(depth, 8), 4 * math.prod(self.block))
         inputs, sums = (2 * ceil_div(n, BANK_BYTES) + spare for n, spare in zip(sizes, self.spare_banks, strict=True))
         return FIRST_INPUT_BANK + inputs, BANKS - sums
 
@@ -142,7 +144,7 @@ def random_layer(random, most_cycles):
     while True:
         order = pick("depth_first", "part_kernel", "depthwise")
         height, width, depth, inputs = random.integers(1, [7, 9, pick(9, 50), pick(9, 40, 80)]).tolist()
-        block_depth = pick(16, 32, 8 * ceil_div(depth, 8))
+        block_depth = pick(16, 32, round_up(depth, 8))
         block = (*random.integers(1, [height + 2, width + 2]).tolist(), block_depth)
         spare, rounding = (pick(0, 1), pick(0, 1)), pick("double", "truncate", "natural")
         inputs *= order != "depthwise"

@@ -10,6 +10,7 @@ from npusim.hw.core import simulate
 from npusim.hw.parameters import parameters_of
 from npusim.hw.schedule import Schedule
 from npusim.hw.system import RTL_CORE
+from npusim.ops.traversal import round_up
 from npusim.ops.types import Window
 from rtl_tb.support.layers import Layer
 from tests.hw.bench import aligned
@@ -19,7 +20,7 @@ from tests.streams import ARENA, CONSTANTS
 def add_layer(stream, order, shape, ifm_depth, y=None, x=None, block=None, zero_point=0, **registers):
     """`order` is depth_first, part_kernel or depthwise, and `y` and `x` are Windows. The weights are left blank."""
     (height, width, depth), y, x = shape, y or Window(), x or Window()
-    layer = Layer(order, shape, block or (height, width, depth + -depth % 8), ifm_depth, y, x)
+    layer = Layer(order, shape, block or (height, width, round_up(depth, 8)), ifm_depth, y, x)
     ifm, ofm = aligned(stream, tuple(layer.ifm_shape))._replace(zero_point=zero_point), aligned(stream, shape)
     registers |= layer.walk_registers
     stream.conv(ifm, np.zeros(16, np.uint8), ofm, (y.reach, x.reach), depthwise=order == "depthwise", **registers)

@@ -9,7 +9,7 @@ from npudriver.isa.stream import instruction
 from npudriver.program import Memory
 from npusim.ops.types import INTERNAL
 from tests.analysis.mutation import Mutable
-from tests.models import CASES
+from tests.models import BY_ID
 
 NPUS = ("ethos-u55-64", "ethos-u65-512", "ethos-u85-256")
 
@@ -17,7 +17,7 @@ NPUS = ("ethos-u55-64", "ethos-u65-512", "ethos-u85-256")
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
     def build(name, npu):
-        case = next(case for case in CASES if case.id == name)
+        case = BY_ID[name]
         path = tmp_path_factory.mktemp("check") / "model.tflite"
         path.write_bytes(case.build())
         return Mutable(npusim.Simulator(path, npu, memory_mode="Shared_Sram", vela_options=case.vela_options).program)
@@ -98,7 +98,7 @@ def test_blockdep_too_large_and_its_remedy_works(compiled, npu):
 def test_vela_leaves_most_of_a_packed_output_unwritten(tmp_path):
     """A fault of the Python core's, which comparison with TFLite Micro also shows."""
     path = tmp_path / "pack.tflite"
-    path.write_bytes(next(case for case in CASES if case.id == "pack").build())
+    path.write_bytes(BY_ID["pack"].build())
     assert kinds(path) == set()
     assert kinds(path, vela_options=["--debug-force-legacy-core"]) == {"output_not_written"}
 

@@ -5,10 +5,9 @@ from ai_edge_litert import schema_py_generated as schema
 import npusim
 from npudriver import vela
 from npudriver.npus import npu_named
-from tests.models import CASES, whole
+from tests.models import BY_ID, whole
 from tests.oracle import reference
 
-BY_ID = {case.id: case for case in CASES}
 SIZE, PYTHON_CORE = ("--optimise", "Size"), ("--debug-force-legacy-core",)
 BUILDS = [("u55-128", SIZE), ("u65-256", SIZE + PYTHON_CORE), ("u85-256", SIZE)]
 each_build = pytest.mark.parametrize(("npu", "options"), BUILDS, ids=["u55", "u65-python", "u85"])

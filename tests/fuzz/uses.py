@@ -15,12 +15,12 @@ def _shown(report):
     str(report), json.dumps(report.to_dict())
 
 
-def uses_of(model, npu=None, sound_cpu_models=frozenset(), **options):
+def uses_of(model, npu=None, sound_cpu_models=frozenset()):
     """The interpreters are other projects' code, so they are given only operators that are undamaged."""
 
     @cache
     def simulator():
-        return npusim.Simulator(model, npu, **options)
+        return npusim.Simulator(model, npu)
 
     def infer():
         if cpu_models(simulator().program) <= {b"", *sound_cpu_models}:
@@ -33,7 +33,7 @@ def uses_of(model, npu=None, sound_cpu_models=frozenset(), **options):
     return [
         infer,
         estimate,
-        lambda: _shown(npusim.check(model, npu, **options)),
+        lambda: _shown(npusim.check(model, npu)),
         lambda: _shown(npusim.inspect(model, npu)),
         lambda: _shown(npusim.disasm(model, npu)),
     ]

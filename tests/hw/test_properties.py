@@ -11,7 +11,7 @@ from npudriver.npus import NPUS
 from npusim.hw.system import PORTS
 from tests.compute.test_hand_encoded import doubling_loop
 from tests.hw.bench import U85, aligned, port_count
-from tests.models import CASES
+from tests.models import BY_ID
 from tests.streams import Stream
 
 SAMPLE = """
@@ -21,7 +21,7 @@ SAMPLE = """
 """
 BUILDS = [
     pytest.param(case, family, id=f"{case.id}-{family}")
-    for case in map({case.id: case for case in CASES}.__getitem__, SAMPLE.split())
+    for case in map(BY_ID.__getitem__, SAMPLE.split())
     for family in case.families
 ]
 

@@ -3,10 +3,10 @@ import pytest
 
 import npusim
 from npudriver.formats.bundle import write_bundle
-from tests.models import CASES, whole
+from tests.models import BY_ID, whole
 from tests.oracle import reference
 
-CASCADE = next(case for case in CASES if case.id == "cascade")
+CASCADE = BY_ID["cascade"]
 
 
 @pytest.mark.parametrize(

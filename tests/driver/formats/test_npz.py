@@ -6,7 +6,7 @@ import pytest
 
 import npusim
 from tests.driver.samples import LEGACY, RAW, SEPARATE_IO, assert_matches, compiled, saved, small_model
-from tests.models import CASES
+from tests.models import BY_ID
 from tests.oracle import reference_sequence
 
 
@@ -34,12 +34,12 @@ def test_raw_output_matches_the_reference(tmp_path, monkeypatch, npu, options, d
 
 @pytest.mark.parametrize("options", [(), LEGACY])
 def test_a_model_with_no_constants(tmp_path, options):
-    model = next(case for case in CASES if case.id == "max_pool_relu6_uint8").build()
+    model = BY_ID["max_pool_relu6_uint8"].build()
     assert_matches(npusim.Simulator(saved(tmp_path, compiled(model, *RAW, *options).output)), model, "litert")
 
 
 def test_variables_last_from_call_to_call(tmp_path):
-    case = next(case for case in CASES if case.id == "lstm")
+    case = BY_ID["lstm"]
     simulator = npusim.Simulator(saved(tmp_path, compiled(case.build(), *RAW).output))
     calls = [case.inputs(seed) for seed in range(3)]
     for inputs, (expected,) in zip(calls, reference_sequence(case.build(), calls), strict=True):

@@ -3,7 +3,7 @@ import pytest
 import npusim
 from npusim.demo.layers import add, conv
 from tests.driver.samples import LEGACY, SEPARATE_IO, assert_matches, compiled, saved, small_model
-from tests.models import CASES
+from tests.models import BY_ID
 from tests.models.activation import squash
 from tests.models.case import CaseGraph
 
@@ -38,7 +38,7 @@ def test_several_npu_operators_match_the_reference(tmp_path, reused, options):
 
 @pytest.mark.parametrize("reused", ["input", "output", "state"])
 def test_separate_regions_that_vela_lays_out_wrongly_are_only_timed(tmp_path, reused):
-    model = next(case for case in CASES if case.id == "lstm").build() if reused == "state" else two_parts(reused)
+    model = BY_ID["lstm"].build() if reused == "state" else two_parts(reused)
     simulator = npusim.Simulator(saved(tmp_path, compiled(model, *TANH_ON_CPU, *SEPARATE_IO).output))
     assert simulator.estimate().cycles > 0
     with pytest.raises(npusim.Error, match="without --separate-io-regions"):
