@@ -11,7 +11,7 @@ from rich.progress import track
 
 from npudriver.errors import Error
 from npudriver.npus import NPUS
-from npusim.hw.parameters import FITTED, KEYS, TABLES, checked_parameter, parameters_of
+from npusim.boards.parameters import FITTED, KEYS, TABLES, checked_parameter, parameters_of
 
 GROUPS = ("networks", "ideal_memory")
 SAMPLE = r"_(u55-256|u65-512|u85-256)@"  # an NPU of each family, since every constant costs two runs of every case

@@ -6,24 +6,24 @@ from typing import TYPE_CHECKING, Any
 from npudriver import Error, Fault
 
 if TYPE_CHECKING:
-    from npusim.analysis.advice import advise
-    from npusim.analysis.assembly import asm
-    from npusim.analysis.bundling import write_bundle
-    from npusim.analysis.calibrate import calibrate
-    from npusim.analysis.check import check
-    from npusim.analysis.diff import diff
-    from npusim.analysis.disassembly import disasm
-    from npusim.analysis.inspection import inspect
-    from npusim.analysis.report import write_report
-    from npusim.analysis.sweep.running import sweep
-    from npusim.analysis.vela_api import from_vela_operations
-    from npusim.analysis.verify import verify
-    from npusim.data_set import run_data_set
-    from npusim.inputs import Samples
+    from npusim.debug.assembly.assembling import asm
+    from npusim.debug.assembly.disassembling import disasm
+    from npusim.debug.assembly.vela_api import from_vela_operations
+    from npusim.debug.bundling import write_bundle
+    from npusim.debug.checks import check
+    from npusim.debug.dump import dump_tensors
+    from npusim.debug.inspection import inspect
+    from npusim.debug.verification.verifying import verify
+    from npusim.explore.advice import advise
+    from npusim.explore.calibration.calibrate import calibrate
+    from npusim.explore.data_set import run_data_set
+    from npusim.explore.diff import diff
+    from npusim.explore.report import write_report
+    from npusim.explore.sweeps.running import sweep
+    from npusim.inputs.samples import Samples
+    from npusim.result import Result
     from npusim.simulator import Simulator
-    from npusim.trace.dump import dump_tensors
-    from npusim.trace.logs import set_log_level
-    from npusim.trace.result import Result
+    from npusim.support.logs import set_log_level
 
 __all__ = [
     "Error",
@@ -50,24 +50,24 @@ __all__ = [
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
-    "advise": "npusim.analysis.advice",
-    "write_bundle": "npusim.analysis.bundling",
-    "write_report": "npusim.analysis.report",
-    "asm": "npusim.analysis.assembly",
-    "disasm": "npusim.analysis.disassembly",
-    "inspect": "npusim.analysis.inspection",
-    "from_vela_operations": "npusim.analysis.vela_api",
-    "diff": "npusim.analysis.diff",
-    "sweep": "npusim.analysis.sweep.running",
-    "verify": "npusim.analysis.verify",
-    "dump_tensors": "npusim.trace.dump",
-    "set_log_level": "npusim.trace.logs",
-    "check": "npusim.analysis.check",
-    "calibrate": "npusim.analysis.calibrate",
-    "run_data_set": "npusim.data_set",
-    "Samples": "npusim.inputs",
+    "advise": "npusim.explore.advice",
+    "write_bundle": "npusim.debug.bundling",
+    "write_report": "npusim.explore.report",
+    "asm": "npusim.debug.assembly.assembling",
+    "disasm": "npusim.debug.assembly.disassembling",
+    "inspect": "npusim.debug.inspection",
+    "from_vela_operations": "npusim.debug.assembly.vela_api",
+    "diff": "npusim.explore.diff",
+    "sweep": "npusim.explore.sweeps.running",
+    "verify": "npusim.debug.verification.verifying",
+    "dump_tensors": "npusim.debug.dump",
+    "set_log_level": "npusim.support.logs",
+    "check": "npusim.debug.checks",
+    "calibrate": "npusim.explore.calibration.calibrate",
+    "run_data_set": "npusim.explore.data_set",
+    "Samples": "npusim.inputs.samples",
     "Simulator": "npusim.simulator",
-    "Result": "npusim.trace.result",
+    "Result": "npusim.result",
 }
 
 

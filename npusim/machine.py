@@ -12,11 +12,12 @@ from npudriver.driver import DEFAULT_LIMITS, Driver
 from npudriver.errors import Error, Fault
 from npudriver.program import CpuStep, NpuStep, Role
 from npudriver.runner import Invoke, Runner
-from npusim.device import SimulatedNpu
+from npusim.cpu.operators import Cpu
+from npusim.npu.device import SimulatedNpu
 from npusim.ops.naming import named_fault
+from npusim.results.recording import Recording
+from npusim.results.watcher import OnLayer, OnOperation, Watcher, Watching
 from npusim.setup import Setup
-from npusim.trace.recording import Recording
-from npusim.trace.watcher import OnLayer, OnOperation, Watcher, Watching
 
 
 class Machine:
@@ -27,7 +28,8 @@ class Machine:
         self.device = SimulatedNpu(npu, setup.system)
         self.device.has_constants = setup.program.has_constants
         self._limits = dict(DEFAULT_LIMITS[npu.family.name])  # the driver programs them before each stream
-        self.runner = Runner(setup.program, Driver(self.device, self._limits), setup.memory_mode)
+        self.cpu = Cpu(setup.program.tensors)
+        self.runner = Runner(setup.program, Driver(self.device, self._limits), setup.memory_mode, self.cpu)
         self._watching = Watching(setup.program, self.runner.value)
         self._setup = setup
         self._lock = threading.Lock()

@@ -5,18 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from npudriver import files, vela
+from npudriver import files
 from npudriver.errors import Error, WrongNpuError
-from npudriver.loader import load
-from npudriver.memory_modes import memory_mode_named, read_mode
 from npudriver.npus import Npu, npu_named
 from npudriver.program import Program, tensors_of
 from npudriver.regions import RegionSource, with_regions
-from npudriver.vela_ini import SystemConfig
-from npusim.hw.system import DEFAULT_SYSTEM, System, with_overrides
-from npusim.hw.system_files import default_npu_on, load_system
-from npusim.hw.vela_system import system_for_vela
-from npusim.ops.attribution import with_every_label
+from npusim.boards.memory_modes import memory_mode_named, read_mode
+from npusim.boards.system import DEFAULT_SYSTEM, System, with_overrides
+from npusim.boards.system_files import default_npu_on, load_system
+from npusim.boards.vela_ini import SystemConfig
+from npusim.boards.vela_system import system_for_vela
+from npusim.compiler import vela
+from npusim.compiler.attribution import with_every_label
+from npusim.compiler.loading import load
 from npusim.ops.footprint import steps_of, with_sizes
 from npusim.ops.parser import is_control
 from npusim.ops.unfinished import finished_later, left_in_bricks

@@ -12,16 +12,16 @@ from npudriver import control_flow, files
 from npudriver.errors import Error
 from npudriver.program import Program, Tensor
 from npudriver.regions import RegionSource
-from npusim.hw.system import DEFAULT_SYSTEM, System, with_overrides
-from npusim.hw.system_files import load_system
+from npusim.boards.system import DEFAULT_SYSTEM, System, with_overrides
+from npusim.boards.system_files import load_system
+from npusim.inputs.tensors import Doubts, checked_inputs, random_inputs
 from npusim.machine import Machine
 from npusim.ops.footprint import steps_of
 from npusim.ops.parser import has_branches
+from npusim.result import Result
+from npusim.results.recording import Recording
+from npusim.results.watcher import OnLayer, OnOperation
 from npusim.setup import set_up
-from npusim.tensors import Doubts, checked_inputs, random_inputs
-from npusim.trace.recording import Recording
-from npusim.trace.result import Result
-from npusim.trace.watcher import OnLayer, OnOperation
 
 
 class Simulator:
@@ -54,7 +54,7 @@ class Simulator:
             path, npu, system, memory_mode, overrides, vela_options, retune, regions, delegate, compiler
         )
         if source is not None:
-            from npusim.pairing import with_source
+            from npusim.compiler.pairing import with_source
 
             self._setup = replace(
                 self._setup, program=with_source(self.program, source, self._setup.memory_mode, vela_command)
@@ -125,9 +125,9 @@ class Simulator:
         recording = self._recording()
         with self._turn_to_compute(on_operation, on_layer) as machine:
             outputs = machine.run(self._computable(inputs), recording, on_operation, on_layer)
-            interpreters, warnings = machine.runner.cpu.operators_by_interpreter, list(machine.runner.warnings)
+            interpreters, warnings = machine.cpu.operators_by_interpreter, list(machine.runner.warnings)
         notes = (f"{name} ran {', '.join(operators)}" for name, operators in interpreters.items())
-        return recording.result(outputs, *warnings, *notes, *control_flow.left_out(self.program))
+        return Result._of(recording.result(outputs, *warnings, *notes, *control_flow.left_out(self.program)))
 
     def estimate(self, inputs: Sequence[Any] | None = None) -> Result:
         """Time only, with no change of state. `inputs` matter only to a stream that branches, and to IF and WHILE."""
@@ -137,13 +137,13 @@ class Simulator:
         if not branches and (inputs is None or not guesses):
             with self._machine.turn(uses_state=False) as machine:
                 machine.run(None, recording)
-            return recording.result(None, *guesses, *left_out)
+            return Result._of(recording.result(None, *guesses, *left_out))
         source = "seeded random input" if inputs is None else "the given input"
         with self._machine.turn(uses_state=False) as machine:
             fresh = machine.afresh()
         fresh.run(self._computable(self.random_inputs() if inputs is None else inputs), recording)
         note = f"the {'stream' if branches else 'model'} branches on values, so they were computed from {source}"
-        return recording.result(None, note, *fresh.runner.warnings, *left_out)
+        return Result._of(recording.result(None, note, *fresh.runner.warnings, *left_out))
 
     def _turn_to_compute(self, *callbacks: object) -> AbstractContextManager[Machine]:
         calls_back = any(callback is not None for callback in callbacks)

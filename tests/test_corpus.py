@@ -11,7 +11,7 @@ import pytest
 import npusim
 from npudriver.formats.tflite import TfliteModel
 from npudriver.npus import DEFAULT_NPU
-from npusim.tensors import random_inputs
+from npusim.inputs.tensors import random_inputs
 from tests.oracle import assert_equal, reference
 
 CORPUS = Path(os.environ.get("NPUSIM_DATA", ""), "corpus")

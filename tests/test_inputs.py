@@ -8,8 +8,8 @@ from PIL import Image
 
 from npudriver import Error
 from npudriver.program import Quantization, Tensor
-from npusim.images import PixelRange
-from npusim.inputs import Samples
+from npusim.inputs.images import PixelRange
+from npusim.inputs.samples import Samples
 from npusim.simulator import Simulator
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)

@@ -9,9 +9,9 @@ from ethosu.vela import vela as plain_vela
 
 import npusim
 from npudriver.formats.tflite import TfliteModel
-from npudriver.vela_ini import SYSTEM, arms_sections
-from npusim.analysis.repeat import command_of
+from npusim.boards.vela_ini import SYSTEM, arms_sections
 from npusim.demo.layers import conv
+from npusim.explore.repeat import command_of
 from tests.models.case import CaseGraph
 
 VENDOR = """\

@@ -5,9 +5,9 @@ import pytest
 from npudriver.formats.c_array import read_array
 from npudriver.npus import npu_named
 from npusim import Error
-from npusim.analysis.calibrate_csv import Table
-from npusim.analysis.sweep.grid import read_grid
-from npusim.hw.system_files import load_system
+from npusim.boards.system_files import load_system
+from npusim.explore.calibration.measurements import Table
+from npusim.explore.sweeps.grid import read_grid
 
 
 def system(path):

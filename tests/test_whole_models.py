@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 
 import npusim
-from npudriver import interpreter, limits
+from npudriver import limits
 from npudriver.formats.bundle import write_bundle
 from npudriver.formats.tflite import TfliteModel
 from npudriver.npus import DEFAULT_NPU
-from npusim.tensors import random_inputs
+from npusim.cpu import interpreter
+from npusim.inputs.tensors import random_inputs
 from tests.models import whole
 from tests.oracle import assert_equal, reference, reference_sequence
 

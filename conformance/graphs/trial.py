@@ -10,8 +10,8 @@ from conformance.graphs.generator import random_model
 from conformance.graphs.releases import FAMILIES, VelaRefusedError, compile_with
 from npudriver.formats.tflite import TfliteModel, UnplannedTensorError
 from npudriver.npus import NPUS
-from npusim.analysis.causes.faults import VelaFault
-from npusim.analysis.causes.stops import cause_of_stop
+from npusim.debug.verification.causes.faults import VelaFault
+from npusim.debug.verification.causes.stops import cause_of_stop
 from tests.oracle import reference_sequence
 
 TARGETS = [(version, family) for version, families in FAMILIES.items() for family in families]

@@ -7,8 +7,8 @@ import npusim
 from conformance.tosa.compiling import compile_case
 from conformance.tosa.suite import Case
 from npudriver.errors import LimitError
-from npudriver.vela_command import find_vela
-from npusim.analysis.verify_tosa import ExplainedStop
+from npusim.compiler.vela_command import find_vela
+from npusim.debug.verification.verifying_tosa import ExplainedStop
 
 
 class Verdict(StrEnum):

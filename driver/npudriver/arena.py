@@ -3,9 +3,20 @@
 import numpy as np
 
 from npudriver import limits
-from npudriver.cpu import initial_value
 from npudriver.errors import Error
-from npudriver.program import NpuStep, Placement, Program, Region, tensors_of
+from npudriver.program import NpuStep, Placement, Program, Region, Tensor, tensors_of
+
+
+def initial_value(tensor: Tensor) -> np.ndarray:
+    """A constant's data, or what TFLite Micro starts a variable with."""
+    if tensor.data:
+        if len(tensor.data) != tensor.nbytes:
+            raise Error(f"tensor '{tensor.name}' has {len(tensor.data):,} bytes and its shape needs {tensor.nbytes:,}")
+        return np.frombuffer(tensor.data, tensor.dtype).reshape(tensor.shape)
+    zero = tensor.quantization.zero_point if tensor.quantization and tensor.dtype == np.int8 else 0
+    if not -128 <= zero <= 127:
+        raise Error(f"tensor '{tensor.name}' is int8, which cannot hold its zero point of {zero}")
+    return np.full(tensor.shape, zero, tensor.dtype)
 
 
 def _unfed_inputs(program: Program) -> list[tuple[NpuStep, Placement]]:

@@ -4,22 +4,32 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from npudriver import limits
 from npudriver.arena import Arena
 from npudriver.control_flow import CALL_ONCE, IF, WHILE, assumed_path, check_calls, needed_after
-from npudriver.cpu import Cpu
 from npudriver.driver import Driver, Pointer, Reading
 from npudriver.errors import Error
-from npudriver.memory_modes import MEMORY_MODES
+from npudriver.layouts import LAYOUTS
 from npudriver.program import CpuStep, Graph, NpuStep, Program
 
 Invoke = Callable[[], Reading]
 Observer = Callable[[NpuStep | CpuStep, Invoke | None], object]
 
 _log = logging.getLogger(__name__)
+
+
+class Operators(Protocol):
+    """Whatever runs the operators that Vela leaves to the CPU."""
+
+    def run(self, step: CpuStep, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        """The operator's outputs, followed by its variables."""
+
+    def reset(self) -> None:
+        """Forgets all state."""
 
 
 def _just_run(step: NpuStep | CpuStep, invoke: Invoke | None) -> None:
@@ -33,9 +43,9 @@ class Runner:
     The steps that CALL_ONCE runs belong to no inference, so they go to an observer of their own.
     """
 
-    def __init__(self, program: Program, driver: Driver, memory_mode: str) -> None:
+    def __init__(self, program: Program, driver: Driver, memory_mode: str, cpu: Operators) -> None:
         self.program, self._driver = program, driver
-        self._ports = MEMORY_MODES[memory_mode]
+        self._ports = LAYOUTS[memory_mode]
         check_calls(program)
         self._arena = Arena(program)
         self.buffers = self._arena.buffers
@@ -43,7 +53,7 @@ class Runner:
         self._streams = {
             step: driver.device.map(np.frombuffer(step.payload.stream, np.uint8)) for step in program.npu_steps
         }
-        self.cpu = Cpu(program.tensors)
+        self._cpu = cpu
         self._initialised: set[int] = set()
         self.warnings: list[str] = []  # of where a device may give other values
 
@@ -59,7 +69,7 @@ class Runner:
     def reset(self) -> None:
         """Forgets all state."""
         self._arena.reset()
-        self.cpu = Cpu(self.program.tensors)
+        self._cpu.reset()
         self._initialised.clear()
 
     def run(
@@ -101,7 +111,7 @@ class Runner:
                 self._run_operator(step)
 
     def _run_operator(self, step: CpuStep) -> None:
-        results = self.cpu.run(step, [self.value(index) for index in step.inputs + step.variables])
+        results = self._cpu.run(step, [self.value(index) for index in step.inputs + step.variables])
         written = step.outputs + step.variables
         if len(results) != len(written):
             raise Error(f"operator '{step.name}' has {len(written)} outputs and gave {len(results)}")

@@ -17,7 +17,7 @@ def command(text: str, output: str, into: str | None, as_json: bool, target: Tar
     Names go to FILE.names.json, where the other commands find them. A second stream goes to NAME.1.bin, and so on.
     With --into a source model, give the options that disasm had. --npu serves a text with no .npu line.
     """
-    from npusim.analysis.assembly import asm, write_assembled
+    from npusim.debug.assembly.assembling import asm, write_assembled
 
     if into is None and target != Target(target.npu):
         raise click.UsageError("the system and Vela's options are for the model that --into names; add --into")

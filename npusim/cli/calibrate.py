@@ -7,10 +7,10 @@ import click
 
 from npusim.cli.options import Target, json_option, target_options
 from npusim.cli.output import print_fact, print_json, working
-from npusim.trace.text import printable
+from npusim.support.text import printable
 
 if TYPE_CHECKING:
-    from npusim.analysis.calibrate import Calibration
+    from npusim.explore.calibration.calibrate import Calibration
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def command(measurements: str, output: str, fit: tuple[str, ...], as_json: bool,
     if Path(output).suffix.lower() != ".toml":
         raise click.UsageError(f"the system is written as TOML, so -o needs a name that ends in .toml, not {output!r}")
     with working("Fitting the memory system"):
-        from npusim.analysis.calibrate import calibrate
+        from npusim.explore.calibration.calibrate import calibrate
 
         keys = [key for given in fit for key in given.split(",") if key.strip()]
         found = calibrate(

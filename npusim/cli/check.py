@@ -2,7 +2,7 @@ import click
 
 from npusim.cli.options import Target, json_option, region_option, target_options
 from npusim.cli.output import FINDING, print_fact, print_json, working
-from npusim.trace.text import notice_among, printable
+from npusim.support.text import notice_among, printable
 
 _SHOWN = 50
 
@@ -19,7 +19,7 @@ def command(file: str, regions: tuple[str, ...], as_json: bool, target: Target) 
     """
     with working(f"Checking {file}"):
         from npudriver.regions import parse_region
-        from npusim.analysis.check import check
+        from npusim.debug.checks import check
 
         report = check(file, regions=dict(map(parse_region, regions)), **vars(target))
     if as_json:

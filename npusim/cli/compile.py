@@ -6,7 +6,7 @@ import click
 
 from npusim.cli.options import Target, target_options
 from npusim.cli.output import print_fact, working
-from npusim.trace.text import size_text
+from npusim.support.text import size_text
 
 
 @click.command("compile")
@@ -20,7 +20,7 @@ def command(model: str, folder: str, target: Target) -> None:
     """
     from npudriver.formats.bundle import write_bundle
     from npudriver.program import NOTHING_ON_NPU, CpuStep
-    from npusim.analysis.bundling import program_to_store
+    from npusim.debug.bundling import program_to_store
 
     if target.overrides and not target.retune:
         raise click.UsageError("--set changes a compilation only with --retune; add that, or give --set to run")

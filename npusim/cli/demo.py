@@ -19,7 +19,7 @@ def command(target: Target) -> None:
 
     Leaves build/demo.tflite, traces/demo.json and traces/demo.png in the current folder.
     """
-    from npusim.analysis.verify import verify
+    from npusim.debug.verification.verifying import verify
     from npusim.demo.network import demo_network
 
     files.write_files({_MODEL: demo_network()})

@@ -49,7 +49,7 @@ def command(a: str, b: str, top: int, as_json: bool, target: Target, **own: Any)
       npusim diff old.tflite new.tflite --npu ethos-u55-256
       npusim diff kws.tflite kws.tflite --set-b ext.read_latency=128
     """
-    from npusim.analysis.diff import diff, is_trace
+    from npusim.explore.diff import diff, is_trace
 
     if is_trace(a) and is_trace(b) and target != Target():
         raise click.UsageError("A and B are saved traces, so no NPU, system or setting can change them")
@@ -69,7 +69,7 @@ def command(a: str, b: str, top: int, as_json: bool, target: Target, **own: Any)
 
 def _result(path: str, shared: Target, own: dict[str, Any]) -> "Result":
     from npusim import Result
-    from npusim.analysis.diff import is_trace
+    from npusim.explore.diff import is_trace
 
     if is_trace(path):
         return Result.read_trace(path)

@@ -17,7 +17,7 @@ def command(file: str, output: str | None, as_json: bool, target: Target) -> Non
 
     A damaged stream is printed as far as it can be read, and the exit status is then 1.
     """
-    from npusim.analysis.disassembly import disasm
+    from npusim.debug.assembly.disassembling import disasm
 
     listing = disasm(file, **vars(target))
     text = json.dumps(listing.to_dict()) + "\n" if as_json else str(listing)

@@ -12,7 +12,7 @@ from npusim.cli.output import FINDING, print_json
 def command(file: str, arena: str | None, as_json: bool, target: Target) -> None:
     """Show FILE's subgraphs, their tensors, its memory map and the layer that needs most arena."""
     from npudriver.regions import parse_size
-    from npusim.analysis.inspection import inspect
+    from npusim.debug.inspection import inspect
 
     report = inspect(file, arena=None if arena is None else parse_size(arena), **vars(target))
     if as_json:

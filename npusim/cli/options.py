@@ -10,7 +10,7 @@ import click
 
 from npudriver import files
 from npusim.cli.output import working
-from npusim.trace.logs import LEVELS, set_log_level
+from npusim.support.logs import LEVELS, set_log_level
 
 if TYPE_CHECKING:
     from npusim.simulator import Simulator

@@ -27,7 +27,7 @@ def _cycle_range(ctx: click.Context, option: click.Parameter, text: str | None) 
 @click.option("--layer", metavar="NAME", help="Zoom to this layer, or to those with this in their names.")
 def command(trace: str, output: str, kind: str, cycles: tuple[int, int | None] | None, layer: str | None) -> None:
     """Draw TRACE, a file that 'npusim run --trace' wrote."""
-    from npusim.trace.result import Result
+    from npusim.result import Result
 
     if os.path.realpath(output) == os.path.realpath(trace):
         raise Error(f"{output} is the trace itself; write to another file")

@@ -22,8 +22,8 @@ from npusim.cli.output import finding, print_fact, print_json, progress, working
 
 if TYPE_CHECKING:
     from npusim import Result, Simulator
-    from npusim.inputs import Samples
-    from npusim.trace.watcher import OnLayer
+    from npusim.inputs.samples import Samples
+    from npusim.results.watcher import OnLayer
 
 TRACES = Path("traces")
 
@@ -80,10 +80,10 @@ def command(
 ) -> None:
     """Simulate FILE: a source .tflite model, a compiled one, what compile wrote, or a command stream."""
     from npudriver.regions import parse_region
-    from npusim.images import PixelRange
-    from npusim.inputs import Samples
-    from npusim.trace import dump
-    from npusim.trace.layer_list import layer_table
+    from npusim.debug import dump
+    from npusim.inputs.images import PixelRange
+    from npusim.inputs.samples import Samples
+    from npusim.views.layer_list import layer_table
 
     for option, given in (("--output", output), ("--dump-tensors", dump_tensors)):
         if timing_only and given is not None:
@@ -94,7 +94,7 @@ def command(
         exports["trace_file"] = str(TRACES / f"{Path(os.path.abspath(file)).stem}.json")
     wanted = {name: path for name, path in exports.items() if path is not None}
     if "plot" in wanted:
-        from npusim.trace.style import format_of
+        from npusim.views.style import format_of
 
         format_of(wanted["plot"])  # refused now, not after a long run
     pixels = None if pixel_range is None else PixelRange.parse(pixel_range)
@@ -135,7 +135,7 @@ def command(
         writers[name](path)
         written.append(Path(path))
     if report is not None:
-        from npusim.analysis.report import write_report_of
+        from npusim.explore.report import write_report_of
 
         inputs = next(iter(samples)) if samples else simulator.random_inputs(seed) if computes or seed else None
         words = [f"--input={path}" for path in input_files] + [f"--pixel-range={pixel_range}"] * bool(pixels)
@@ -164,7 +164,7 @@ def _on_random(simulator: "Simulator", seed: int, computes: bool, on_layer: "OnL
 def _on_samples(
     simulator: "Simulator", samples: "Samples", computes: bool, reset: bool, on_layer: "OnLayer | None"
 ) -> "Result":
-    from npusim.data_set import run_data_set
+    from npusim.explore.data_set import run_data_set
 
     if computes and samples.names:
         with progress(samples, "Simulating") as tracked:
@@ -178,7 +178,7 @@ def _on_samples(
 
 def _write_values(simulator: "Simulator", result: "Result", folder: str, names: Sequence[str] | None) -> list[Path]:
     """A bare stream names no outputs, so its regions stand in for them."""
-    from npusim.inputs import write_outputs
+    from npusim.inputs.samples import write_outputs
 
     if result.outputs:
         return write_outputs(result.outputs, folder, names)

@@ -10,7 +10,7 @@ from npusim.cli.options import Target, json_option, target_options
 from npusim.cli.output import complain, finding, print_fact, print_json
 
 if TYPE_CHECKING:
-    from npusim.analysis.sweep.rows import Sweep
+    from npusim.explore.sweeps.rows import Sweep
 
 JSON_VERSION = 1
 _REDRAW_SECONDS = 0.1
@@ -73,9 +73,9 @@ def command(
       npu.mac_rate, npu.bus_bytes and the other npu.*: hypothetical hardware
     """
     from npudriver import Error
-    from npusim.analysis.sweep.grid import grid_of, read_grid
-    from npusim.analysis.sweep.limits import read_limits
-    from npusim.analysis.sweep.running import RESULTS, sweep
+    from npusim.explore.sweeps.grid import grid_of, read_grid
+    from npusim.explore.sweeps.limits import read_limits
+    from npusim.explore.sweeps.running import RESULTS, sweep
 
     limits = " and ".join(limit)
     if limit:
@@ -131,7 +131,7 @@ def _progress(folder: str) -> Iterator[Callable[[int, int], None]]:
 
 def _write_views(rows: "Sweep", folder: Path, plot_format: str, limits: str) -> list[str]:
     from npudriver import files
-    from npusim.analysis.sweep.rows import csv_text
+    from npusim.explore.sweeps.rows import csv_text
 
     files.write_text(folder / "pareto.csv", csv_text(rows.pareto(), rows[0]))
     if plot_format == "none":
@@ -144,8 +144,8 @@ def _write_views(rows: "Sweep", folder: Path, plot_format: str, limits: str) -> 
 
 def _print(rows: "Sweep", smallest: dict[str, dict | None], limits: str) -> None:
     from npudriver.program import NOTHING_ON_NPU
-    from npusim.analysis.sweep import summary
-    from npusim.analysis.sweep.rows import by_model
+    from npusim.explore.sweeps import summary
+    from npusim.explore.sweeps.rows import by_model
 
     for model, points in by_model(rows).items():
         if all(NOTHING_ON_NPU in row["assumptions"] for row in points):

@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from npusim.analysis.causes.faults import listed_as
 from npusim.cli.options import Target, input_options, json_option, seed_option, source_option, target_options
 from npusim.cli.output import finding, print_fact, print_json, progress, working
-from npusim.trace.text import notice_among
+from npusim.debug.verification.causes.faults import listed_as
+from npusim.support.text import notice_among
 
 if TYPE_CHECKING:
     from npudriver.program import Program
-    from npusim.analysis.verification import Comparison, Verification
+    from npusim.debug.verification.findings import Comparison, Verification
 
 _LISTED = 5  # layers, of each kind
 
@@ -43,9 +43,9 @@ def command(
 
     MODEL is a source .tflite or TOSA model, or a compiled file whose source is given with --source.
     """
-    from npusim.analysis.verify import random_samples, verify
-    from npusim.images import PixelRange
-    from npusim.inputs import Samples
+    from npusim.debug.verification.verifying import random_samples, verify
+    from npusim.inputs.images import PixelRange
+    from npusim.inputs.samples import Samples
 
     if target.delegate is not None:
         raise click.UsageError("verify compares a whole model with its source, so it takes no --delegate")
@@ -82,13 +82,13 @@ def agreement(found: "Verification") -> str:
 
 
 def _is_tosa(found: "Verification") -> bool:
-    from npusim.analysis import tosa_reference
+    from npusim.debug.verification import tosa_reference
 
     return tosa_reference.NAME in found.interpreters
 
 
 def _report(found: "Verification", program: "Program", assumptions: Sequence[str]) -> None:
-    from npudriver.interpreter import LITERT
+    from npusim.cpu.interpreter import LITERT
 
     how = "at the outputs" if _is_tosa(found) else "each layer on the simulator's inputs to it"
     print_fact("Against", f"{' and '.join(found.interpreters)}, {how}")

@@ -3,8 +3,8 @@
 import numpy as np
 
 from npusim.compute.windows import padded_input, windows
-from npusim.jit import kernel
 from npusim.ops.types import Operation
+from npusim.support.jit import kernel
 
 _EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 1 << 24, 1 << 53
 _PATCH_ELEMENTS = 1 << 20  # unrolled at a time, which keeps them in cache and memory flat

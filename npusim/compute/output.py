@@ -7,8 +7,8 @@ import numpy as np
 from npudriver.errors import Fault
 from npusim.compute import tables
 from npusim.compute.rounding import SAFE_PRODUCT, magnitude, rescale, rounding_terms, wrap
-from npusim.jit import kernel
 from npusim.ops.types import Operation
+from npusim.support.jit import kernel
 
 RECORD_BYTES = 10
 

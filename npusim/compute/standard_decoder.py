@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npudriver.errors import Fault
-from npusim.jit import kernel
+from npusim.support.jit import kernel
 
 _NO_ZERO_RUNS, _END_OF_STREAM = 6, 7  # values of the zero-run divisor field
 _UNCOMPRESSED = 7  # value of the weight divisor field

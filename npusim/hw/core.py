@@ -3,20 +3,21 @@
 import numpy as np
 
 from npudriver.errors import Fault
-from npusim.hw import critical_path, pmu
-from npusim.hw.bus import Routing
-from npusim.hw.collector import collector_paused
-from npusim.hw.dma_engine import dma_engine
-from npusim.hw.input_fetch import input_buffer, input_fetch
-from npusim.hw.mac_array import mac_array
-from npusim.hw.output_unit import output_unit
-from npusim.hw.schedule import Schedule
-from npusim.hw.sequencer import sequencer
-from npusim.hw.signals import Signals
-from npusim.hw.system import System
+from npusim.boards.system import System
+from npusim.hw import pmu
+from npusim.hw.engine import critical_path
+from npusim.hw.memory.bus import Routing
+from npusim.hw.memory.transfers import CHANNELS
+from npusim.hw.schedule.schedule import Schedule
 from npusim.hw.timeline import SLICE, Interval, Timeline
-from npusim.hw.transfers import CHANNELS
-from npusim.hw.weight_decoder import weight_decoder
+from npusim.hw.units.dma_engine import dma_engine
+from npusim.hw.units.input_fetch import input_buffer, input_fetch
+from npusim.hw.units.mac_array import mac_array
+from npusim.hw.units.output_unit import output_unit
+from npusim.hw.units.sequencer import sequencer
+from npusim.hw.units.signals import Signals
+from npusim.hw.units.weight_decoder import weight_decoder
+from npusim.support.collector import collector_paused
 
 _UNITS = (input_fetch, input_buffer, weight_decoder, mac_array, output_unit, dma_engine)
 

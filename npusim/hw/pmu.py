@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from npudriver.isa.pmu import pmu_of
-from npusim.hw.signals import Signals
-from npusim.hw.system import PORTS
+from npusim.boards.system import PORTS
+from npusim.hw.units.signals import Signals
 
 
 def counters(npu: Signals, slices: Mapping[str, np.ndarray], traffic: np.ndarray) -> dict[str, int]:

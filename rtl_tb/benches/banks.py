@@ -8,7 +8,7 @@ from itertools import product
 
 import cocotb
 
-from npusim.analysis.check.banks import overflows
+from npusim.debug.checks.banks import overflows
 from npusim.ops.traversal import DOT_PRODUCT, slice_depth
 from npusim.ops.types import Window
 from rtl_tb.support import clocking

@@ -7,7 +7,7 @@ import numpy as np
 from cocotb.triggers import ClockCycles
 
 from npudriver.driver import AxiLimits
-from npusim.hw.system import PORTS, RTL_CORE
+from npusim.boards.system import PORTS, RTL_CORE
 from rtl_tb.support import clocking
 from rtl_tb.support.compare import generator, same_values
 from rtl_tb.support.memory import BEAT_BYTES, both_ports, give_limits

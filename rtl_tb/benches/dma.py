@@ -10,14 +10,14 @@ from cocotb.triggers import ReadOnly
 from npudriver.driver import DEFAULT_LIMITS, AxiLimits, Pointer
 from npudriver.isa.registers import BURST_BYTES
 from npudriver.npus import NPUS, TABLE_BYTES
+from npusim.boards.parameters import parameters_of
+from npusim.boards.system import PORTS, RTL_CORE
 from npusim.compute.dma import copy
 from npusim.compute.memory import Memory
-from npusim.hw.bus import Routing
 from npusim.hw.core import simulate
-from npusim.hw.parameters import parameters_of
-from npusim.hw.schedule import Schedule
-from npusim.hw.system import PORTS, RTL_CORE
-from npusim.hw.transfers import CHANNELS
+from npusim.hw.memory.bus import Routing
+from npusim.hw.memory.transfers import CHANNELS
+from npusim.hw.schedule.schedule import Schedule
 from npusim.ops.types import INTERNAL, Control, Dma, DmaSide
 from rtl_tb.support import clocking
 from rtl_tb.support.compare import BLOCK_TOLERANCE, close_cycles, generator, same_values

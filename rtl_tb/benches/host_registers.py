@@ -1,4 +1,4 @@
-"""npu_host_registers against npusim.hw.register_file, which gets the same accesses."""
+"""npu_host_registers against npusim.npu.register_file, which gets the same accesses."""
 
 import cocotb
 import pytest
@@ -8,7 +8,7 @@ from npudriver.errors import Error, Fault
 from npudriver.isa import pmu, registers
 from npudriver.isa.registers import CMD, RESET, STATUS
 from npudriver.npus import npu_named
-from npusim.hw.register_file import RegisterFile
+from npusim.npu.register_file import RegisterFile
 from rtl_tb.support import clocking
 from rtl_tb.support.compare import generator, same_values
 from rtl_tb.support.host import Host

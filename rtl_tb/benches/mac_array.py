@@ -9,7 +9,7 @@ from cocotb.triggers import ClockCycles
 from npusim.compute.convolution import Filter, convolve, input_magnitude
 from npusim.compute.weight_order import u55_pieces
 from npusim.compute.weights import WeightDecoder
-from npusim.hw.patterns import spans
+from npusim.hw.memory.patterns import spans
 from npusim.ops.traversal import DOT_PRODUCT, slice_depth, subkernels
 from npusim.ops.types import WeightLoad, Window
 from rtl_tb.support import clocking

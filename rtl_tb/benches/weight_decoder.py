@@ -7,10 +7,10 @@ import numpy as np
 from cocotb.triggers import ClockCycles
 
 from npudriver.errors import Fault
+from npusim.boards.parameters import parameters_of
+from npusim.boards.system import RTL_CORE
 from npusim.compute.standard_decoder import decode, progress
-from npusim.hw.parameters import parameters_of
-from npusim.hw.rates import decode_cycles
-from npusim.hw.system import RTL_CORE
+from npusim.hw.schedule.rates import decode_cycles
 from npusim.ops.types import WeightLoad
 from rtl_tb.support import clocking
 from rtl_tb.support.compare import BLOCK_TOLERANCE, close_cycles, generator, same_values

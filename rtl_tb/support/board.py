@@ -9,6 +9,7 @@ from cocotb.task import bridge
 from npudriver.driver import Driver
 from npudriver.runner import Runner
 from npusim.compute.memory import Access, Memory
+from npusim.cpu.operators import Cpu
 from npusim.ops.parser import listing
 from npusim.ops.types import Operation
 from rtl_tb.support import clocking
@@ -33,7 +34,7 @@ class Board:
         await clocking.start(dut)
         self.driver = await bridge(Driver)(self.device)
         self.driver.invoke = partial(self.driver.invoke, events=BEAT_EVENTS)
-        self.runner = Runner(simulator.program, self.driver, "Shared_Sram")
+        self.runner = Runner(simulator.program, self.driver, "Shared_Sram", Cpu(simulator.program.tensors))
         steps = listing(self.step.payload.stream, self.driver.npu)
         self.operations = [step for step in steps if isinstance(step, Operation)]
         return self

@@ -9,7 +9,7 @@ from cocotb.triggers import First, Timer
 
 from npudriver.driver import DEFAULT_LIMITS
 from npudriver.isa.registers import CMD
-from npusim.hw.system import RTL_CORE
+from npusim.boards.system import RTL_CORE
 from rtl_tb.support import clocking
 from rtl_tb.support.host import Host
 from rtl_tb.support.memory import AxiMemory

@@ -8,7 +8,7 @@ import numpy as np
 from ethosu.vela import api
 
 from npudriver.npus import BANK_BYTES
-from npusim.hw.rates import ceil_div
+from npusim.hw.schedule.rates import ceil_div
 from npusim.ops.traversal import round_up
 from npusim.ops.types import BRICK, Shape, Window
 from rtl_tb.support.networks import NPU

@@ -22,7 +22,7 @@ from cocotbext.axi.memory import Memory
 
 from npudriver.driver import DEFAULT_LIMITS
 from npudriver.isa.registers import BURST_BYTES
-from npusim.hw.system import PORTS, RTL_CORE
+from npusim.boards.system import PORTS, RTL_CORE
 from rtl_tb.support.clocking import PERIOD_NS
 
 BEAT_BYTES = 8
@@ -43,7 +43,7 @@ class Burst(NamedTuple):
 
 
 class AxiMemory(Memory):
-    """`port` is an `npusim.hw.system.Port`, and `limits` is what the core was given, which it must keep to.
+    """`port` is an `npusim.boards.system.Port`, and `limits` is what the core was given, which it must keep to.
 
     Both may be replaced while the bus is idle. Addresses in the range `unmapped` get an error response.
     To put one memory behind both ports, give the second the `mem` of the first.

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from npudriver.driver import DEFAULT_LIMITS, Pointer
-from npusim.hw.bus import Routing
+from npusim.boards.parameters import parameters_of
+from npusim.boards.system import RTL_CORE
 from npusim.hw.core import simulate
-from npusim.hw.parameters import parameters_of
-from npusim.hw.schedule import Schedule
-from npusim.hw.system import RTL_CORE
+from npusim.hw.memory.bus import Routing
+from npusim.hw.schedule.schedule import Schedule
 from npusim.ops.traversal import round_up
 from npusim.ops.types import Window
 from rtl_tb.support.layers import Layer

@@ -10,7 +10,7 @@ from npusim import Simulator
 from npusim.demo.graph import Graph, Quantization
 from npusim.demo.layers import conv
 from npusim.demo.network import demo_network
-from npusim.trace import watcher
+from npusim.results import watcher
 from tests.models import whole
 from tests.oracle import reference
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from npudriver import interpreter
 from npusim import Result
 from npusim.cli import COMMANDS
+from npusim.cpu import interpreter
 
 
 def in_a_process(*arguments, stdout):

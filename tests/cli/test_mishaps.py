@@ -92,7 +92,7 @@ def test_kernels_compile_in_a_read_only_install(tmp_path, cache):
     package = tmp_path / "npusim"
     shutil.copytree(Path(npusim.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
     (package / "__pycache__").touch()
-    (package / "probe.py").write_text("from npusim.jit import kernel\n@kernel\ndef double(x): return 2 * x")
+    (package / "probe.py").write_text("from npusim.support.jit import kernel\n@kernel\ndef double(x): return 2 * x")
     if cache == "read-only":
         (tmp_path / "cache").touch()
 

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 import pytest
+from tests.driver.test_loader import MISTAKES
 
 from npudriver.formats.bundle import write_bundle
 from tests.driver.formats import test_pte, test_tosa
 from tests.driver.samples import RAW, SEPARATE_IO, compiled, payload, saved, small_model, small_program
-from tests.driver.test_loader import MISTAKES
 
 COMMANDS = pytest.mark.parametrize("command", ["run", "compile", "inspect", "disasm", "check", "verify"])
 

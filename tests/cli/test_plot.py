@@ -62,5 +62,5 @@ def test_a_plots_name_is_checked_before_the_run(npusim):
 def test_writing_a_trace_does_not_import_matplotlib(tmp_path):
     code = "import sys, npusim; npusim.Result.read_trace(sys.argv[1]).write_trace('t.json'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, SAMPLE], cwd=tmp_path, text=True).split()
-    assert "npusim.trace.chrome" in modules
+    assert "npusim.views.perfetto" in modules
     assert "matplotlib" not in modules

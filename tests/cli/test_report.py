@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from npusim import Simulator, advise, write_report
+from npusim.boards.system import with_overrides
+from npusim.boards.system_files import load_system
 from npusim.demo.graph import Graph, Quantization
 from npusim.demo.layers import conv
-from npusim.hw.system import with_overrides
-from npusim.hw.system_files import load_system
-from npusim.trace import page
+from npusim.views import page
 from tests.models import whole
 
 
@@ -89,7 +89,7 @@ def test_the_command_and_the_advice_follow_the_branch_that_was_timed(npusim):
 
 
 def test_a_system_from_python_is_repeated_from_the_page(npusim, demo_model, monkeypatch):
-    monkeypatch.setattr("npusim.analysis.report.advise", lambda *_: [])  # it would compile three more times
+    monkeypatch.setattr("npusim.explore.report.advise", lambda *_: [])  # it would compile three more times
     system = with_overrides(load_system("corstone-fpga", Simulator(demo_model).program.npu), {"ext.max_reads": 5})
     simulator = Simulator(demo_model, system=system, overrides={"ext.read_latency": 900, "ext.bandwidth_cap": 9})
     write_report(simulator, "r.html")

@@ -1,8 +1,8 @@
 """Small models, Vela's own files for them, and the comparison with their reference."""
 
-from npudriver import vela
 from npudriver.formats.tflite import TfliteModel
 from npudriver.npus import npu_named
+from npusim.compiler import vela
 from npusim.demo.layers import add, conv
 from tests.models.case import CaseGraph
 from tests.oracle import assert_equal, reference

@@ -7,9 +7,9 @@ from npudriver import Error, Fault
 from npudriver.driver import Driver, Pointer
 from npudriver.formats.payload import Payload
 from npudriver.npus import npu_named
-from npusim.device import SimulatedNpu
-from npusim.hw.system import DEFAULT_SYSTEM
-from npusim.hw.system_files import load_system
+from npusim.boards.system import DEFAULT_SYSTEM
+from npusim.boards.system_files import load_system
+from npusim.npu.device import SimulatedNpu
 
 STOP = bytes.fromhex("0000ffff")
 

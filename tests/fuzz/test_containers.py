@@ -2,8 +2,8 @@
 
 import pytest
 
-from npudriver.loader import load, model_in
 from npudriver.npus import DEFAULT_NPU
+from npusim.compiler.loading import load, model_in
 from tests.driver.firmware import elf, eon, flash, intel_hex, library
 from tests.driver.formats import test_c_source, test_image
 from tests.driver.samples import payload, saved

@@ -12,9 +12,9 @@ import pytest
 
 import npusim
 from npudriver import limits
-from npudriver.loader import load
 from npudriver.npus import DEFAULT_NPU
 from npudriver.program import CpuStep, Graph, Memory, Program, Tensor
+from npusim.compiler.loading import load
 from tests.driver.samples import RAW, compiled, saved, small_model
 from tests.streams import Stream
 

@@ -12,7 +12,7 @@ from npudriver.formats import names
 from npudriver.formats.bundle import MANIFEST, write_bundle
 from npudriver.formats.tflite import TfliteModel
 from npudriver.formats.tosa import TosaModel
-from npudriver.loader import load
+from npusim.compiler.loading import load
 from tests.driver.formats import test_pte, test_tosa
 from tests.driver.samples import LEGACY, RAW, SEPARATE_IO, compiled, payload, saved, small_model
 from tests.fuzz.damage import ODD_VALUES, by_byte, by_value, by_word

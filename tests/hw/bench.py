@@ -9,7 +9,7 @@ from ethosu import mlw_codec
 
 from npudriver.isa.pmu import pmu_of
 from npudriver.npus import NPUS
-from npusim.hw.parameters import parameters_of
+from npusim.boards.parameters import parameters_of
 from tests.streams import Stream
 
 U55, U65, U85 = FAMILIES = ("ethos-u55-128", "ethos-u65-256", "ethos-u85-256")

@@ -1,6 +1,6 @@
 import pytest
 
-from npusim.hw.banks import Buffer
+from npusim.hw.memory.banks import Buffer
 from tests.hw.bench import SLOW, U55, U65, add_pool, constants, convolution, port_count
 from tests.streams import Stream
 

@@ -8,7 +8,7 @@ import pytest
 
 import npusim
 from npudriver.npus import NPUS
-from npusim.hw.system import PORTS
+from npusim.boards.system import PORTS
 from tests.compute.test_hand_encoded import doubling_loop
 from tests.hw.bench import U85, aligned, port_count
 from tests.models import BY_ID

@@ -1,1 +1,1 @@
-"""One reader a container. `npudriver.loader` tells them apart."""
+"""One reader a container. `npudriver.reading` tells them apart."""

@@ -12,7 +12,6 @@ from npudriver import files
 from npudriver.errors import Error, choose
 from npudriver.formats.payload import Payload, read_payload, target_npu
 from npudriver.isa.registers import REGIONS
-from npudriver.memory_modes import memory_mode_named
 from npudriver.npus import Npu, npu_named
 from npudriver.program import CpuStep, Graph, Label, Memory, NpuStep, Placement, Program, Quantization, Region, Tensor
 
@@ -167,7 +166,7 @@ class _Reader:
             graphs,
             tuple(map(self._tensor, self.manifest["tensors"])),
             tuple(map(self._memory, self.manifest["memories"])),
-            mode and memory_mode_named(mode, npu),
+            mode and str(mode),
             tuple(map(str, self.manifest["assumptions"])),
         )
         return replace(program, plan=self._plan() if "plan" in self.manifest else _plan_of_streams(program))

@@ -9,7 +9,8 @@ from npudriver.errors import ChoiceError, Error, choose
 from npudriver.formats import npz, payload, vela_blocks
 from npudriver.npus import Npu, npu_with_config
 
-_FLATBUFFERS = {b"TFL3": ".tflite", b"ET12": ".pte", b"BP08": ".bpte", b"TOSA": "TOSA"}
+TFLITE = b"TFL3"
+_FLATBUFFERS = {TFLITE: ".tflite", b"ET12": ".pte", b"BP08": ".bpte", b"TOSA": "TOSA"}
 _STARTS = {
     **dict.fromkeys(payload.MAGICS, "driver payload"),
     npz.MAGIC: ".npz",

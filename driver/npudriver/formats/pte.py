@@ -13,7 +13,7 @@ from npudriver.formats.flatbuffer import DAMAGE, Table
 from npudriver.formats.partition import Operand, Partition
 from npudriver.formats.payload import target_npu
 from npudriver.formats.vela_blocks import read_blocks
-from npudriver.memory_modes import MEMORY_MODES
+from npudriver.layouts import LAYOUTS
 from npudriver.npus import Npu
 from npudriver.program import CpuStep, Graph, Memory, NpuStep, Program, Quantization, Tensor
 
@@ -76,7 +76,7 @@ class _Reader:
             self._notes.append(f"the method '{graphs[0].name}' is the one to run; --delegate reaches the others'")
         payloads = (step.payload for graph in graphs for step in graph.steps if isinstance(step, NpuStep))
         npu = target_npu(payloads, requested)
-        named = re.findall(rf"--memory-mode[= ]({'|'.join(MEMORY_MODES)})", " ".join(self._flags))
+        named = re.findall(rf"--memory-mode[= ]({'|'.join(LAYOUTS)})", " ".join(self._flags))
         mode = named[-1] if named else None
         return Program(npu, graphs, tuple(self._tensors), tuple(self._memories), mode, tuple(self._notes))
 

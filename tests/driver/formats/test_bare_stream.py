@@ -8,8 +8,8 @@ import pytest
 
 import npusim
 from npudriver.formats.payload import Payload
-from npudriver.loader import load
 from npudriver.npus import DEFAULT_NPU
+from npusim.compiler.loading import load
 from tests.driver.firmware import VECTORS, array, elf, flash
 from tests.driver.samples import payload, saved, small_program
 

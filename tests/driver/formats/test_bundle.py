@@ -4,7 +4,7 @@ import pytest
 
 import npusim
 from npudriver.formats.bundle import write_bundle
-from npudriver.loader import load
+from npusim.compiler.loading import load
 from tests.driver.samples import assert_matches, saved, small_model
 
 

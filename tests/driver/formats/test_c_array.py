@@ -3,7 +3,7 @@ import pytest
 
 import npusim
 from npudriver.formats.c_array import read_array
-from npudriver.loader import load
+from npusim.compiler.loading import load
 from tests.driver.firmware import array
 from tests.driver.samples import RAW, assert_matches, compiled, saved, small_model
 

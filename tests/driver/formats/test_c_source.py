@@ -6,8 +6,8 @@ import pytest
 
 import npusim
 from npudriver.formats.c_array import read_array
-from npudriver.loader import load, model_in
 from npudriver.npus import npu_named
+from npusim.compiler.loading import load, model_in
 from npusim.demo.layers import add, conv, depthwise, fully_connected, pool, softmax
 from tests.driver.firmware import array, eon, values
 from tests.driver.samples import assert_matches, compiled, payload, saved, small_model

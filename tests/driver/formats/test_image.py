@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import npusim
 from npudriver import limits
-from npudriver.loader import load, model_in
+from npusim.compiler.loading import load, model_in
 from tests.driver.firmware import array, elf, flash, intel_hex, library, s_records
 from tests.driver.formats import test_pte, test_tosa
 from tests.driver.samples import SEPARATE_IO, assert_matches, compiled, payload, saved, small_model

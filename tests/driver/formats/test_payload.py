@@ -4,7 +4,7 @@ import pytest
 
 import npusim
 from npudriver.formats.payload import Payload, read_payload
-from npudriver.loader import load
+from npusim.compiler.loading import load
 from tests.driver.samples import compiled, saved, small_model
 
 STREAM = bytes.fromhex("0f010100 0000ffff")

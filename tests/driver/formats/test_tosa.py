@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import npusim
-from npudriver import vela
 from npudriver.npus import DEFAULT_NPU
+from npusim.compiler import vela
 from tests.driver.samples import saved
 from tests.tosa_graph import TosaGraph
 

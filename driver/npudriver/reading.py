@@ -1,0 +1,43 @@
+"""Reads a compiled file into a `Program`. Containers are told apart by their content."""
+
+from pathlib import Path
+
+from npudriver.errors import DamagedStreamError, Error
+from npudriver.formats import bare_stream, names, npz, pte, raw, vela_blocks
+from npudriver.formats.found import TFLITE
+from npudriver.npus import Npu
+from npudriver.program import Program
+
+
+def require_start_of_stream(data: bytes, npu: Npu | None) -> None:
+    verdict = bare_stream.examine(data, npu)
+    if not verdict.length and not (verdict.damage and npu):
+        raise Error(f"it is not a model, a driver payload or a command stream, and holds none ({verdict.why_not})")
+
+
+def require_streams(program: Program, path: Path, is_alone: bool) -> None:
+    """Other data would soon meet an OP_STOP, and seem quick. A stream that is alone in its file must also be whole."""
+    for step in program.npu_steps:
+        stream = step.payload.stream
+        if names.describes(path, stream):
+            continue
+        if bare_stream.is_other_data(stream, program.npu):
+            raise Error(f"the payload of '{step.name}' holds other data, not a command stream; is it truncated?")
+        if is_alone and (fault := bare_stream.examine(stream, program.npu).damage):
+            error = DamagedStreamError(f"{fault.cause} ({path} is not a whole stream)", fault.flag, fault.offset)
+            error.program = program
+            raise error
+
+
+def read_compiled(data: bytes, name: str, npu: Npu | None) -> Program:
+    if data[4:8] == TFLITE:
+        from npudriver.formats.tflite import TfliteModel  # the schema is slow to import
+
+        return TfliteModel(data).program(npu)
+    if data[4:8] in pte.IDENTIFIERS:
+        return pte.read_pte(data, npu)
+    if data.startswith(npz.MAGIC):
+        return npz.read_npz(data).program(name, npu)
+    if data.startswith(vela_blocks.FIRST_BLOCK):
+        return vela_blocks.read_blocks(data, {}).program(name, npu)
+    return raw.read_stream(data, name, npu)

@@ -1,0 +1,1 @@
+"""Boards and memory systems, as data."""

@@ -1,0 +1,103 @@
+"""Turns any file that a user has into a `Program`: it compiles a source model, and reads a compiled one."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from npudriver import files
+from npudriver.errors import ChoiceError, DamagedStreamError, Error, LimitError, WrongNpuError
+from npudriver.finding import find_model
+from npudriver.formats import bundle, names, payload, tosa
+from npudriver.formats.found import TFLITE, Found, container_of
+from npudriver.formats.mistakes import fades_into_zeros, unfilled_end
+from npudriver.npus import Npu, default_npu_for
+from npudriver.program import Program
+from npudriver.reading import read_compiled, require_start_of_stream, require_streams
+from npusim.boards.memory_modes import memory_mode_named
+from npusim.compiler import debug_database, vela
+from npusim.compiler.compiling import compile_if_source
+
+
+def load(path: files.PathLike, npu: Npu | None = None, settings: vela.Settings | None = None) -> Program:
+    """Reads a compiled file, or compiles a source model with `settings`. FILE:NAME picks one of a file's models."""
+    path, choice = files.split_path(path)
+    settings = settings or vela.Settings()
+    manifest = bundle.manifest_of(path)
+    if not manifest and os.path.isdir(path):
+        raise Error(f"{path} is a folder with no {bundle.MANIFEST}; name a model file, or a folder that compile wrote")
+    found = Found(b"" if manifest else files.read_bytes(path))
+    try:
+        if manifest:
+            program = bundle.read_bundle(manifest, npu)
+            if program.memory_mode:
+                program = replace(program, memory_mode=memory_mode_named(program.memory_mode, program.npu))
+            for assembled in sorted(manifest.parent.glob("cmdstream*.bin")):
+                program = names.with_names(program, assembled)
+        else:
+            is_assembled = names.describes(path, found.data)
+            found = found if is_assembled else find_model(found.data, path, choice, npu)
+            notes = [found.note] if found.note else []
+            target = npu or default_npu_for(settings.system.name if settings.system else "")
+            if compiled := compile_if_source(found.data, target, settings):
+                return compiled.assuming(*notes)
+            if not is_assembled and not container_of(found.data):
+                require_start_of_stream(found.data, npu)
+            program = read_compiled(found.data, path.stem, npu).assuming(*notes)
+            program = names.with_names(_with_names_from_beside(program, path), path)
+            is_alone = found.data[:4] in payload.MAGICS or not container_of(found.data)
+            require_streams(program, path, is_alone)
+        if any(fades_into_zeros(step.payload.stream) for step in program.npu_steps):
+            raise Error("a command stream turns into zeros before its OP_STOP; is the file truncated?")
+        if settings.retune:
+            raise Error("it is already compiled, so it cannot be retuned; give the source model")
+        if settings.options:
+            raise Error("it is already compiled, so Vela's options cannot apply; give the source model")
+        return program
+    except DamagedStreamError:
+        raise
+    except Error as error:
+        raise _about(path, error, unfilled_end(found.data)) from None
+
+
+def model_in(path: files.PathLike) -> bytes:
+    """The bytes of the model in a file, or of the whole file if it holds none."""
+    file, choice = files.split_path(path)
+    data = files.read_bytes(file)
+    try:
+        return find_model(data, file, choice, None).data
+    except Error as error:
+        raise _about(file, error) from None
+
+
+def source_in(path: str) -> bytes | None:
+    """The source model in a file, or None if it holds none, or several models of which none is picked."""
+    from npudriver.formats.tflite import TfliteModel
+
+    file, _ = files.split_path(path)
+    if os.path.isdir(file) or bundle.manifest_of(file):
+        return None
+    try:
+        data = model_in(path)
+    except ChoiceError:
+        return None
+    try:
+        is_source = data[4:8] == tosa.IDENTIFIER or (data[4:8] == TFLITE and not TfliteModel(data).is_compiled)
+    except Error as error:
+        raise _about(file, error) from None
+    return data if is_source else None
+
+
+def _about(path: Path, error: Error, hint: str = "") -> Error:
+    if isinstance(error, ChoiceError):
+        return ChoiceError(f"{path}: {error.lines[0]}", *error.lines[1:])
+    if isinstance(error, WrongNpuError | LimitError):
+        return type(error)(f"{path}: {error}")
+    return Error(f"{path}: {error}{hint}")
+
+
+def _with_names_from_beside(program: Program, path: Path) -> Program:
+    own = f"{path.stem.partition('_vela')[0]}_debug.xml"
+    for database in sorted(path.parent.glob("*_debug.xml"), key=lambda other: (other.name != own, other.name)):
+        if named := debug_database.with_names(program, files.read_bytes(database).decode(errors="replace")):
+            return named
+    return program

@@ -1,0 +1,63 @@
+"""The operators that Vela leaves to the CPU, and the state that they keep."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from npudriver.arena import initial_value
+from npudriver.errors import Error
+from npudriver.program import CpuStep, Tensor
+
+if TYPE_CHECKING:
+    from npusim.cpu.interpreter import Interpreter
+
+
+class Cpu:
+    """Each operator has its own interpreter, which holds its variables. Resources are shared, so are kept here."""
+
+    def __init__(self, tensors: Sequence[Tensor], choices: Sequence[str] = ()) -> None:
+        self._tensors, self._choices = tensors, choices
+        self._interpreters: dict[CpuStep, Interpreter] = {}
+        self._resources: dict[str, np.ndarray] = {}
+
+    @property
+    def operators_by_interpreter(self) -> dict[str, list[str]]:
+        """The kinds of operator that have run so far."""
+        kinds: dict[str, set[str]] = {}
+        for step, interpreter in self._interpreters.items():
+            kinds.setdefault(interpreter.name, set()).add(step.operator)
+        return {name: sorted(operators) for name, operators in kinds.items() if name}
+
+    def reset(self) -> None:
+        """Forgets all state."""
+        self._interpreters.clear()
+        self._resources.clear()
+
+    def run(self, step: CpuStep, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        """The value of a resource's handle is its name."""
+        match step.operator, inputs, step.outputs:
+            case "VAR_HANDLE", [], [_]:
+                return [np.array(step.resource)]
+            case "READ_VARIABLE", [handle], [output]:
+                return [self._resources.get(str(handle), initial_value(self._tensors[output]))]
+            case "ASSIGN_VARIABLE", [handle, value], []:
+                self._resources[str(handle)] = value.copy()
+                return []
+        try:
+            return self._interpreter(step).run(inputs)
+        except Error as error:
+            raise Error(
+                f"operator '{step.name}' ({step.operator}) failed on the CPU, which leaves only timing: {error}"
+            ) from None
+
+    def _interpreter(self, step: CpuStep) -> "Interpreter":
+        from npusim.cpu.interpreter import LITERT, Interpreter
+
+        if not step.model:
+            raise Error("it does not work on tensors of numbers")
+        if step not in self._interpreters:
+            # Converters often leave out the output shapes of a custom operator, and TFLite Micro never works them out.
+            unshaped = step.is_custom and not all(self._tensors[index].shape for index in step.outputs)
+            self._interpreters[step] = Interpreter(step.model, (LITERT,) if unshaped else self._choices)
+        return self._interpreters[step]

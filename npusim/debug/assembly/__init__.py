@@ -1,0 +1,1 @@
+"""Command streams as text, and back again."""

@@ -1,0 +1,110 @@
+"""From text to a program, and to files."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from npudriver import files
+from npudriver.errors import Error
+from npudriver.formats import bare_stream, bundle, names, raw
+from npudriver.isa.assembler import Assembled, assemble
+from npudriver.npus import Npu, npu_named
+from npudriver.program import NpuStep, Program
+from npusim.boards.system import DEFAULT_SYSTEM, System
+from npusim.setup import program_of
+
+_COMPILATION = "; compilation"  # a comment, as the streams' meaning does not depend on it
+
+
+def asm(
+    text: str,
+    npu: str | None = None,
+    *,
+    into: files.PathLike | Program | None = None,
+    output: files.PathLike | None = None,
+    system: files.PathLike | System = DEFAULT_SYSTEM,
+    memory_mode: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    vela_options: Sequence[str] = (),
+    retune: bool = False,
+    delegate: int | None = None,
+    vela_command: files.PathLike | None = None,
+) -> Program:
+    """Assembles `text`, with its names.
+
+    With `into`, the streams take the place of that program's own, and so have its constants and tensors.
+    `output` is a file for the stream's bytes, or with `into` a folder like the one that `npusim compile` writes.
+    The other arguments are `Simulator`'s, for `into`. A source model needs those that `disasm` was given.
+    """
+    target, streams = assemble(text, npu_named(npu) if npu else None)
+    if into is None:
+        program = raw.program_of_streams([raw.bare_step(s.name, s.payload, s.labels) for s in streams], target)
+    else:
+        name = None if isinstance(into, Program) else target.name
+        host = program_of(into, name, system, memory_mode, overrides, vela_options, retune, None, vela_command)
+        program = _replacing_streams(host, streams, target)
+        _require_same_compilation(text, host)
+        program = program if delegate is None else program.only_delegate(delegate)
+    if output is not None:
+        write_assembled(program, output, as_folder=into is not None)
+    return program
+
+
+def compilation_comment(program: Program) -> str:
+    """Tells apart the compilations of a source model, by all that a stream relies on. Empty for a compiled file."""
+    if program.compiler is None:
+        return ""
+    places = [(step.regions, step.inputs, step.outputs) for step in program.npu_steps]
+    sizes = [memory.size for memory in program.memories]
+    constants = b"".join(memory.data or b"" for memory in program.memories)
+    return f"{_COMPILATION} {hashlib.sha256(repr((places, sizes)).encode() + constants).hexdigest()[:16]}"
+
+
+def _require_same_compilation(text: str, host: Program) -> None:
+    """Other options move the weights and the tensors, and the streams would then compute nonsense."""
+    stated = re.search(rf"{_COMPILATION} [0-9a-f]{{16}}", text, re.IGNORECASE)
+    if stated and compilation_comment(host) not in ("", stated[0].lower()):
+        raise Error(
+            "it is the text of another compilation, whose weights or tensors lie elsewhere; give asm the model and "
+            f"the options that disasm had, or delete the line '{stated[0]}' if you have allowed for that"
+        )
+
+
+def _replacing_streams(program: Program, streams: list[Assembled], npu: Npu) -> Program:
+    if program.npu != npu:
+        raise Error(f"the text is for {npu.name} and the program for {program.npu.name}")
+    steps = list(program.npu_steps)
+    changed: dict[NpuStep, NpuStep] = {}
+    for position, stream in enumerate(streams):
+        number = position if stream.number is None else stream.number
+        if number not in range(len(steps)):
+            raise Error(f"the text has a stream number {number}, and the program has {len(steps)}, counted from 0")
+        if steps[number] in changed:
+            raise Error(f"the text has stream number {number} twice")
+        changed[steps[number]] = replace(steps[number], payload=stream.payload, labels=stream.labels)
+    # Without its source, whose names would stand in for those of the text.
+    program = replace(program, source=b"", tosa_source=b"", database="")
+    return program.with_npu_steps(lambda step: changed.get(step, step))
+
+
+def write_assembled(program: Program, output: files.PathLike, as_folder: bool) -> list[Path]:
+    """Streams go to x.bin, x.1.bin and so on, each with its names beside it. Returns the files written."""
+    if as_folder:
+        return bundle.write_bundle(program, output)
+    first, contents = Path(output), {}
+    if os.path.isdir(first):
+        raise Error(f"cannot write {first}: it is a folder")
+    for number, step in enumerate(program.npu_steps):
+        path = first.with_name(f"{first.stem}.{number}{first.suffix}") if number else first
+        is_bare = step.payload.original is None and step.payload.config_word is None
+        contents[path] = step.payload.stream if is_bare else step.payload.to_bytes()
+        is_device = os.path.exists(path) and not os.path.isfile(path)
+        is_odd = not bare_stream.examine(step.payload.stream).length  # so its names must vouch for it
+        if (step.labels or is_odd or os.path.exists(names.path_beside(path))) and not is_device:
+            contents[names.path_beside(path)] = names.to_bytes(step)
+    files.write_files(contents)
+    return list(contents)

@@ -1,0 +1,81 @@
+"""Finds what in a program's command streams would hang or corrupt real hardware. Nothing is run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from npudriver import files, limits
+from npudriver.driver import DEFAULT_LIMITS, Driver
+from npudriver.errors import DamagedStreamError, Error, WrongNpuError
+from npudriver.npus import npu_named
+from npudriver.program import Program
+from npudriver.regions import RegionSource, with_regions
+from npusim.boards.system import DEFAULT_SYSTEM, System
+from npusim.boards.system_files import load_system
+from npusim.debug.checks.contents import Leftovers
+from npusim.debug.checks.findings import CheckReport, Finding
+from npusim.debug.checks.stream import StreamCheck
+from npusim.npu.device import SimulatedNpu
+from npusim.setup import program_of
+
+
+def check(
+    path: files.PathLike | Program,
+    npu: str | None = None,
+    system: files.PathLike | System = DEFAULT_SYSTEM,
+    memory_mode: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    vela_options: Sequence[str] = (),
+    retune: bool = False,
+    regions: Mapping[int, RegionSource] | None = None,
+    delegate: int | None = None,
+    vela_command: files.PathLike | None = None,
+) -> CheckReport:
+    """Takes what `Simulator` takes. A file for another NPU than `npu` is a finding, and is then checked for its own."""
+    options = (system, memory_mode, overrides, vela_options, retune, delegate, vela_command)
+    findings = []
+    try:
+        program = program_of(path, npu, *options)
+    except DamagedStreamError as damaged:
+        program = damaged.program
+    except WrongNpuError:
+        if npu is None:
+            raise
+        program, wanted = program_of(path, None, *options), npu_named(npu).name
+        message = f"it was compiled for {program.npu.name}, so the driver of an {wanted} refuses it"
+        findings.append(Finding("wrong_npu", message, f"compile its source again with --npu {wanted}"))
+    program = _with_distinct_names(with_regions(program, regions or {}))
+    for memory in program.memories:
+        limits.require_within(memory.size or 0, limits.REGION_BYTES, f"the size of the {memory.role} in bytes")
+    mode = program.memory_mode or program.npu.family.default_memory_mode
+    assumptions = list(program.assumptions)
+    if not (program.memory_mode or program.npu.family.ext_writable):  # elsewhere the mode makes no difference
+        assumptions.append(f"memory mode {mode}: the file does not say")
+    findings += _refused_by_driver(program)
+    streams: list[StreamCheck] = []
+    for step in program.npu_steps:
+        streams.append(StreamCheck(program, step, mode, streams[-1].leftovers if streams else Leftovers()))
+    for stream in streams:
+        findings += stream.findings
+        assumptions += stream.assumptions
+    operations = sum(stream.operations for stream in streams)
+    return CheckReport(program.npu.name, len(streams), operations, tuple(findings), tuple(assumptions))
+
+
+def _with_distinct_names(program: Program) -> Program:
+    """Vela may give all streams one name. The number is the one that --delegate takes."""
+    numbers = {step: number for number, step in enumerate(program.npu_steps)}
+    if len({step.name for step in numbers}) == len(numbers):
+        return program
+    return program.with_npu_steps(lambda step: replace(step, name=f"{step.name} #{numbers[step]}"))
+
+
+def _refused_by_driver(program: Program) -> Iterator[Finding]:
+    npu = program.npu
+    driver = Driver(SimulatedNpu(npu, load_system(DEFAULT_SYSTEM, npu)), DEFAULT_LIMITS[npu.family.name])
+    for step in program.npu_steps:
+        try:
+            driver.check_compatible(step.payload)
+        except Error as error:
+            yield Finding("wrong_npu", str(error), f"compile its source again with --npu {npu.name}", step.name)

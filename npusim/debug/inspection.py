@@ -1,0 +1,181 @@
+"""A program's tree of subgraphs and its memory map. Nothing is run."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from npudriver import files
+from npudriver.errors import Error
+from npudriver.program import CpuStep, NpuStep, Placement, Program
+from npusim.boards.system import DEFAULT_SYSTEM, System
+from npusim.debug.arena import highest_layer, uses
+from npusim.ops.footprint import region_ends, steps_of, with_sizes
+from npusim.ops.types import Operation
+from npusim.results.operation_outputs import labels_of
+from npusim.setup import program_of
+from npusim.support.text import notice_among, printable, size_text
+
+VERSION = 1
+_FULLEST = 5  # layers listed
+
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """`str()` gives the tree and the memory map."""
+
+    npu: str
+    graphs: list[Entry]
+    memories: list[Entry]
+    arena_bytes: int  # what the file needs
+    fullest_layers: list[Entry]  # the first causes the peak
+    highest_layer: str | None  # reaches furthest into the arena
+    available_bytes: int | None
+    assumptions: list[str]
+
+    @property
+    def fits(self) -> bool | None:
+        return None if self.available_bytes is None else self.arena_bytes <= self.available_bytes
+
+    def to_dict(self) -> Entry:
+        return {"version": VERSION, **asdict(self), "fits": self.fits}
+
+    def __str__(self) -> str:
+        tree = (line for graph in self.graphs for line in _graph_lines(graph))
+        notice, assumptions = notice_among(self.assumptions)
+        first = [f"Note      {notice}"] if notice else []
+        assumed = (f"Assumed   {assumption}" for assumption in assumptions)
+        return "\n".join(map(printable, (*first, *tree, *self._memory_lines(), *assumed)))
+
+    def _memory_lines(self) -> Iterator[str]:
+        yield from ("", "Memory")
+        numbers = [", ".join(map(str, memory["regions"])) for memory in self.memories]
+        for memory, regions in zip(self.memories, numbers, strict=True):
+            place = f"region {regions:<{max(map(len, numbers))}}" if regions else "no region"
+            yield f"  {place}  {memory['role']:<10} {_bytes_text(memory['bytes'])}"
+        highest = f"; {self.highest_layer} reaches furthest" if self.highest_layer else ""
+        yield f"Arena     {_bytes_text(self.arena_bytes)}{highest}"
+        for position, use in enumerate(self.fullest_layers):
+            place = "on the CPU" if use["offset"] is None else f"{use['subgraph']} at {use['offset']:#x}"
+            heading = "" if position else "Peak"
+            yield f"{heading:<10}{_bytes_text(use['live_bytes'])} in use at {use['layer']} ({place})"
+        if self.available_bytes is not None:
+            margin = _bytes_text(abs(self.available_bytes - self.arena_bytes))
+            verdict = f"yes, with {margin} to spare" if self.fits else f"no, {margin} short"
+            yield f"Fits      in {self.available_bytes:,} bytes: {verdict}"
+
+
+def _bytes_text(nbytes: int) -> str:
+    return f"{nbytes:,} bytes" + (f" ({size_text(nbytes)})" if nbytes >= 1 << 10 else "")
+
+
+def _graph_lines(graph: Entry) -> Iterator[str]:
+    yield f"Graph {graph['name']}"
+    yield from _tensor_lines(graph, "  ")
+    for part in graph["subgraphs"]:
+        if part["device"] == "CPU":
+            calls = f", calls {', '.join(part['calls'])}" if part["calls"] else ""
+            yield f"  {part['name']}: CPU, {part['operator']}{calls}"
+        else:
+            words = (f"{key} {word:#010x}" for key, word in part["fingerprint"].items() if word is not None)
+            yield f"  {part['name']}: NPU, {part['npu']}"
+            yield f"    fingerprint {', '.join(words) or 'none in the file'}"
+            yield f"    stream {part['stream']}: {part['stream_bytes']:,} bytes, operations: {part['operations']:,}"
+        yield from _tensor_lines(part, "    ")
+
+
+def _tensor_lines(owner: Entry, indent: str) -> Iterator[str]:
+    for side in ("input", "output"):
+        for tensor in owner[f"{side}s"]:
+            facts = [f"{tensor['type']} {list(tensor['shape'])}"]
+            if scaling := tensor["quantization"]:
+                facts.append(f"scale {scaling['scale']:.8g}, zero point {scaling['zero_point']}")
+            if "region" in tensor:
+                facts.append(f"region {tensor['region']} at {tensor['offset']:#x}")
+            yield f"{indent}{side:<6} {tensor['name']}: {', '.join(facts)}"
+
+
+def inspect(
+    path: files.PathLike | Program,
+    npu: str | None = None,
+    system: files.PathLike | System = DEFAULT_SYSTEM,
+    memory_mode: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    vela_options: Sequence[str] = (),
+    retune: bool = False,
+    delegate: int | None = None,
+    vela_command: files.PathLike | None = None,
+    arena: int | None = None,
+) -> Inspection:
+    """Takes what `Simulator` takes, and in `arena` the bytes that the board has for it."""
+    if arena is not None and (not isinstance(arena, int) or arena < 0):
+        raise Error(f"the arena's size is a number of bytes, not {arena!r}")
+    program = with_sizes(
+        program_of(path, npu, system, memory_mode, overrides, vela_options, retune, delegate, vela_command)
+    )
+    graphs = [
+        {
+            "name": graph.name,
+            "inputs": _tensors(program, graph.inputs),
+            "outputs": _tensors(program, graph.outputs),
+            "subgraphs": [_subgraph(program, step) for step in graph.steps],
+        }
+        for graph in program.graphs
+    ]
+    memories, labels = _memories(program), labels_of(program)
+    fullest = [use for use in uses(program, labels)[:_FULLEST] if use.live_bytes]
+    planned = sum(memory["bytes"] for memory in memories if memory["role"] == "arena")
+    needed = max([planned, *(use.live_bytes for use in fullest)])
+    assumptions = list(program.assumptions)
+    if needed > planned:
+        assumptions.append("the tensors that lie outside the NPU's regions are in the arena too, with no gaps")
+    layers, highest = [use._asdict() for use in fullest], highest_layer(program, labels)
+    return Inspection(program.npu.name, graphs, memories, needed, layers, highest, arena, assumptions)
+
+
+def _tensors(program: Program, operands: Iterable[int | Placement]) -> list[Entry]:
+    entries = []
+    for at in operands:
+        tensor = program.tensors[at.tensor if isinstance(at, Placement) else at]
+        place = {"region": at.region, "offset": at.offset} if isinstance(at, Placement) else {}
+        scaling = tensor.quantization and asdict(tensor.quantization)
+        entries.append(
+            {"name": tensor.name, "shape": list(tensor.shape), "type": tensor.dtype.name, "quantization": scaling}
+            | place
+        )
+    return entries
+
+
+def _subgraph(program: Program, step: NpuStep | CpuStep) -> Entry:
+    tensors = {"inputs": _tensors(program, step.inputs), "outputs": _tensors(program, step.outputs)}
+    if isinstance(step, CpuStep):
+        calls = [graph.name for index in step.graphs for graph in program.graphs[index : index + 1]]
+        return {"name": step.name, "device": "CPU", "operator": step.operator, "calls": calls, **tensors}
+    return {
+        "name": step.name,
+        "device": "NPU",
+        "npu": program.npu.name,
+        "fingerprint": {"config": step.payload.config_word, "id": step.payload.id_word},
+        "stream": list(program.npu_steps).index(step),
+        "stream_bytes": len(step.payload.stream),
+        "operations": sum(isinstance(each, Operation) for each in steps_of(program, step)),
+        **tensors,
+    }
+
+
+def _memories(program: Program) -> list[Entry]:
+    """Each is as large as the file declares, or as the streams reach if that is more."""
+    sizes = [memory.size or 0 for memory in program.memories]
+    regions: list[set[int]] = [set() for _ in sizes]
+    for step in program.npu_steps:
+        ends = region_ends(program, step)
+        for number, (memory, offset) in step.regions.items():
+            regions[memory].add(number)
+            sizes[memory] = max(sizes[memory], offset + ends[number] if number in ends else 0)
+    return [
+        {"role": memory.role, "regions": sorted(numbers), "bytes": size}
+        for memory, numbers, size in zip(program.memories, regions, sizes, strict=True)
+        if size
+    ]

@@ -1,0 +1,1 @@
+"""Holds a simulated run against a reference, and explains where they differ."""

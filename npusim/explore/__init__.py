@@ -1,0 +1,1 @@
+"""Questions about alternatives: other systems, other compilations and other inputs."""

@@ -1,0 +1,164 @@
+"""What would make a run faster. Each change is simulated, one at a time."""
+
+import logging
+import shlex
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from os import PathLike
+from typing import Any, Literal, NamedTuple
+
+from npudriver.errors import Error
+from npudriver.layouts import LAYOUTS
+from npudriver.npus import NPUS
+from npudriver.program import Program
+from npusim.boards.memory_modes import usual_mode
+from npusim.boards.system import PORTS
+from npusim.result import Result
+from npusim.results.records import bytes_behind
+from npusim.simulator import Simulator
+from npusim.support.text import printable, size_text
+
+_log = logging.getLogger(__name__)
+
+Kind = Literal["system", "compilation", "hypothetical"]
+_LEAST_SHARE = 0.01  # of the cycles that a unit must hold up for a faster one to be worth simulating
+_UNITS = {  # by the cause that each answers for
+    "mac": ("mac_rate", "A MAC array"),
+    "output": ("output_rate", "An output unit"),
+    "weight_decode": ("decoder_rate", "A weight decoder"),
+}
+
+
+class Advice(NamedTuple):
+    """One change and what it gave. A `hypothetical` one is hardware that does not exist."""
+
+    change: str
+    kind: Kind
+    options: tuple[str, ...]  # to add to the run's command
+    cycles: int
+    saving: float  # a fraction of the run's time; negative if it is slower
+    note: str = ""  # what else changes with it
+
+
+class _Trial(NamedTuple):
+    change: str
+    kind: Kind
+    options: tuple[str, ...]
+    simulator: Callable[[], Simulator]
+
+
+_Setting = tuple[str, str, float]  # a description, a key and its value
+_Compilation = tuple[str, tuple[str, ...], dict[str, Any]]  # a description, options, and the same for `Simulator`
+
+
+def advise(simulator: Simulator, inputs: Sequence[Any] | None = None) -> list[Advice]:
+    """Every change that was tried, the largest saving first. `inputs` are as for `Simulator.estimate`."""
+    base = simulator.estimate(inputs)
+    if not base.cycles:
+        return []
+    found = []
+    for trial in _trials(simulator, base):
+        _log.info("Trying %s", shlex.join(trial.options))
+        try:
+            result = trial.simulator().estimate(inputs)
+        except Error as error:
+            _log.warning("The advice leaves out %s: %s", shlex.join(trial.options), printable(str(error)))
+            continue
+        saving = 1 - result.seconds / base.seconds
+        found.append(Advice(trial.change, trial.kind, trial.options, result.cycles, saving, _note(base, result)))
+    return sorted(found, key=lambda advice: -advice.saving)
+
+
+def _trials(simulator: Simulator, base: Result) -> Iterator[_Trial]:
+    given = simulator._given
+    again = partial(Simulator, **given, **base.options)
+    for change, key, value in (*_port_changes(base), *_unit_changes(base)):
+        # With `retune` the compilation follows the system, so the same options would give another stream.
+        if base.options["retune"]:
+            changed = partial(again, overrides={**base.options["overrides"], key: value})
+        else:
+            changed = partial(simulator.with_system, overrides={key: value})
+        kind: Kind = "hypothetical" if key.startswith("npu.") else "system"
+        yield _Trial(change, kind, ("--set", f"{key}={value:.10g}"), changed)
+    is_file = isinstance(given["path"], str | PathLike)
+    if simulator.program.source and is_file and given["source"] is None and given["delegate"] is None:
+        for change, options, arguments in (*_other_targets(simulator.program), *_other_plans(base, simulator.program)):
+            yield _Trial(change, "compilation", options, partial(again, **arguments))
+
+
+def _port_changes(base: Result) -> Iterator[_Setting]:
+    for kind in PORTS:
+        port, moved = base.system.port(kind), base.traffic[kind]
+        sides = (("read", moved.read_bytes), ("write", moved.written_bytes))
+        for side in (side for side, nbytes in sides if nbytes):
+            if latency := getattr(port, f"{side}_latency"):
+                key = f"{kind}.{side}_latency"
+                yield f"Halving {key} ({latency} to {latency // 2} cycles)", key, latency // 2
+            if limit := getattr(port, f"max_{side}s"):
+                key = f"{kind}.max_{side}s"
+                yield f"Doubling {key} ({limit} to {2 * limit} in flight)", key, 2 * limit
+        if any(moved) and 0 < port.bandwidth_cap < min(port.pulse_on, port.period):
+            key, cap = f"{kind}.bandwidth_cap", min(2 * port.bandwidth_cap, port.period)
+            yield f"Raising {key} ({port.bandwidth_cap} to {cap} beats in {port.period} cycles)", key, cap
+
+
+def _unit_changes(base: Result) -> Iterator[_Setting]:
+    for cause, (rate, unit) in _UNITS.items():
+        if base.causes.get(cause, 0) >= _LEAST_SHARE * base.cycles:
+            yield f"{unit} twice as fast", f"npu.{rate}", 2 * base.system.npu.get(rate, 1)
+
+
+def _other_targets(program: Program) -> Iterator[_Compilation]:
+    npu = program.npu
+    for other in NPUS.values():
+        if other.family == npu.family and other.macs in (npu.macs // 2, npu.macs * 2):
+            size = "larger" if other.macs > npu.macs else "smaller"
+            yield f"The {size} {other.name}", ("--npu", other.name), {"npu": other.name}
+    for layout, ports in LAYOUTS.items():
+        if layout != program.memory_mode and (ports["arena"] == "sram" or npu.family.ext_writable):
+            mode = usual_mode(layout)
+            yield f"Memory mode {mode}", ("--memory-mode", mode), {"memory_mode": mode}
+
+
+def _other_plans(base: Result, program: Program) -> Iterator[_Compilation]:
+    """Gives Vela more SRAM to plan with."""
+    words, reader = base.options["vela_options"], ArgumentParser(add_help=False)
+    reader.add_argument("--optimise")
+    reader.add_argument("--arena-cache-size", type=int)
+    chosen, _ = reader.parse_known_args(words)
+
+    def plan(change: str, flag: str, value: str, replaces: bool) -> _Compilation:
+        # Vela takes the last of two, and `--vela` comes after the command's own options.
+        return (
+            change,
+            (f"--vela={flag}={value}",) if replaces else (flag, value),
+            {"vela_options": [*words, flag, value]},
+        )
+
+    if chosen.optimise == "Size":
+        yield plan("Optimising for speed instead of size", "--optimise", "Performance", replaces=True)
+    elif size := program.compiler and program.compiler.sram_limit:
+        change = f"Doubling the SRAM that Vela plans with ({size_text(size)} to {size_text(2 * size)})"
+        yield plan(change, "--arena-cache-size", str(2 * size), replaces=chosen.arena_cache_size is not None)
+
+
+def _note(base: Result, result: Result) -> str:
+    """A saving can have a price, or come from somewhere other than the change itself."""
+
+    def sram(run: Result) -> int:
+        return bytes_behind("sram", run.memories)
+
+    def on_cpu(run: Result) -> int:
+        return sum(not layer.timed for layer in run.layers)
+
+    notes = []
+    if size_text(sram(result)) != size_text(sram(base)):
+        notes.append(f"Uses {size_text(sram(result))} of SRAM, against {size_text(sram(base))}.")
+    if on_cpu(result) != on_cpu(base):
+        notes.append(f"Leaves {on_cpu(result)} operators on the CPU, which is not timed, against {on_cpu(base)}.")
+    if result.npu != base.npu and result.system.settings() != base.system.settings():
+        notes.append(
+            f"{result.system.name} has other memory for this NPU, and runs at {result.system.clock / 1e6:g} MHz."
+        )
+    return " ".join(notes)

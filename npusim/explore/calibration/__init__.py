@@ -1,0 +1,1 @@
+"""Fits a memory system to what was measured on a board."""

@@ -1,0 +1,39 @@
+"""A run with its advice, as one page."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from npudriver import files
+from npusim.explore.advice import advise
+from npusim.explore.padding import padded_layers
+from npusim.explore.repeat import checksum_of, command_of, system_file_of
+from npusim.result import Result
+from npusim.simulator import Simulator
+from npusim.views.page import page
+
+
+def write_report(simulator: Simulator, path: files.PathLike, inputs: Sequence[Any] | None = None) -> None:
+    """Times the model, tries changes to it, and writes one HTML file that needs no network.
+
+    `inputs` are as for `Simulator.estimate`.
+    """
+    write_report_of(simulator, simulator.estimate(inputs), path, inputs)
+
+
+def write_report_of(
+    simulator: Simulator,
+    result: Result,
+    path: files.PathLike,
+    inputs: Sequence[Any] | None,
+    input_options: Sequence[str] = (),
+) -> None:
+    """For a run that has been made already, on `inputs`, which `input_options` give on the command line."""
+    text = page(
+        result,
+        advice=advise(simulator, inputs),
+        padding=padded_layers(simulator.program, result),
+        command=command_of(simulator, result, input_options),
+        system_file=system_file_of(simulator),
+        checksum=checksum_of(result),
+    )
+    files.write_text(path, text)

@@ -1,0 +1,50 @@
+"""Limits in words, such as 'under 10 ms in 512 KiB'."""
+
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+from npudriver.errors import Error
+from npusim.support.quantities import BYTES, quantity
+
+_MICRO = Fraction(1, 10**6)
+_UNITS: dict[str, Mapping[str, int | Fraction]] = {  # by the column that they limit
+    "seconds": {"s": 1, "ms": Fraction(1, 1000), "us": _MICRO, "\u00b5s": _MICRO, "\u03bcs": _MICRO},
+    "cycles": {"cycles": 1},
+    "sram_bytes": {unit: size for unit, size in BYTES.items() if unit != "m"} | {"bytes": 1},
+    "mac_count": {"mac": 1, "macs": 1},
+}
+_QUANTITY = re.compile(r"((?:\d{1,3}(?:,\d{3})+(?!\d)|[\d._]+)(?:e[+-]?\d+)?\s*[^\W\d]*)")
+_FILLERS = {"under", "below", "within", "at", "most", "in", "and", "with", "of", "on", "sram", "latency"}
+
+
+def read_limits(text: str) -> dict[str, float]:
+    """The most that each column may be."""
+    if decimal := re.search(r"\b0,\d+|\d+,(?!\d{3}(?!\d))\d+", text):
+        raise Error(f"cannot read '{decimal[0]}' in the limit '{text}'; write it with a decimal point")
+    parts = _QUANTITY.split(text.lower())
+    unknown = set(re.findall(r"[^\s,<=]+", " ".join(parts[::2]))) - _FILLERS
+    found: dict[str, float] = {}
+    for part in parts[1::2]:
+        amounts = {column: quantity(part.replace(",", ""), units) for column, units in _UNITS.items()}
+        fitting = [(column, amount) for column, amount in amounts.items() if amount is not None]
+        if len(fitting) != 1:  # a bare number fits them all
+            unknown.add(part.strip())
+            continue
+        [(column, amount)] = fitting
+        found[column] = min(float(amount), found.get(column, float(amount)))
+    if unknown or not found:
+        what = f"'{min(unknown)}' in the limit" if unknown else "the limit"
+        example = "write it as 'under 10 ms in 512 KiB', in s, ms, us, cycles, B, KiB, MiB or MACs"
+        raise Error(f"cannot read {what} '{text}'; {example}")
+    return found
+
+
+def meets(row: Mapping[str, Any], limits: Mapping[str, float]) -> bool:
+    return row["error"] is None and all(row[column] <= most for column, most in limits.items())
+
+
+def excess(row: Mapping[str, Any], limits: Mapping[str, float]) -> float:
+    """How many times a row is past the limit that it misses by most."""
+    return max(row[column] / most if most else row[column] for column, most in limits.items())

@@ -1,0 +1,96 @@
+"""What a sweep gives back, and the questions that it answers."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from npudriver import files
+from npusim.explore.sweeps.limits import meets, read_limits
+from npusim.support.text import csv_cell
+
+Row = dict[str, Any]
+
+
+class Sweep(list[Row]):
+    """A dictionary for each point, in the order of the grid. All have the same columns."""
+
+    def __init__(self, rows: Iterable[Row], varied: Sequence[str], resumed: int = 0) -> None:
+        super().__init__(rows)
+        self.varied = tuple(varied)
+        self.resumed = resumed  # how many points were found in the store
+
+    def pareto(self) -> list[Row]:
+        """For each model, the rows that no other beats in latency, SRAM and MAC count at once, smallest first."""
+        return [row for rows in by_model(self).values() for row in sorted(rows, key=_size) if row["pareto"]]
+
+    def smallest(self, limits: str) -> dict[str, Row | None]:
+        """By model, the row within limits such as 'under 10 ms in 512 KiB' that has the fewest MACs, then the least
+        SRAM, then the least latency. Hardware that exists comes before any that does not."""
+        most = read_limits(limits)
+        meeting = {model: [row for row in rows if meets(row, most)] for model, rows in by_model(self).items()}
+        return {row["model"]: None for row in self} | {
+            model: min(rows, key=_size) for model, rows in meeting.items() if rows
+        }
+
+    def write_csv(self, path: files.PathLike) -> None:
+        files.write_text(path, csv_text(self, self[0]))
+
+    def write_plot(self, path: files.PathLike) -> None:
+        """Latency against the keys, as PNG, SVG or PDF."""
+        from npusim.explore.sweeps.plot import sweep_figure
+        from npusim.views.style import save_figure
+
+        save_figure(sweep_figure(self, self.varied), path)
+
+    def write_pareto_plot(self, path: files.PathLike, limits: str | None = None) -> None:
+        """With `limits`, it shades what lies past them and rings the smallest row within them."""
+        from npusim.explore.sweeps.plot import pareto_figure
+        from npusim.views.style import save_figure
+
+        answer = (read_limits(limits), self.smallest(limits)) if limits else ()
+        save_figure(pareto_figure(self, *answer), path)
+
+
+def grouped(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
+    groups: dict[Any, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row[key], []).append(row)
+    return groups
+
+
+def by_model(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """Only the rows that have figures."""
+    return grouped((row for row in rows if row["error"] is None), "model")
+
+
+def _size(row: Row) -> tuple[Any, ...]:
+    return row["hypothetical"], row["mac_count"], row["sram_bytes"], row["seconds"]
+
+
+def mark_fronts(rows: Iterable[Row]) -> None:
+    """Hardware that does not exist never pushes a real row off the front."""
+    for own in by_model(rows).values():
+        real, whole = _front(row for row in own if not row["hypothetical"]), _front(own)
+        for row in own:
+            row["pareto"] = _costs(row) in (whole if row["hypothetical"] else real)
+
+
+def _costs(row: Row) -> tuple[float, float, float]:
+    return row["seconds"], row["sram_bytes"], row["mac_count"]
+
+
+def _front(rows: Iterable[Row]) -> set[tuple[float, float, float]]:
+    front: set[tuple[float, float, float]] = set()
+    for seconds, sram, macs in sorted(set(map(_costs, rows))):  # so only an earlier one can beat it
+        if not any(other_sram <= sram and other_macs <= macs for _, other_sram, other_macs in front):
+            front.add((seconds, sram, macs))
+    return front
+
+
+def csv_text(rows: Iterable[Row], columns: Iterable[str]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([csv_cell(cell) if isinstance(cell, str) else cell for cell in row.values()] for row in rows)
+    return text.getvalue()

@@ -1,0 +1,1 @@
+"""The clock, waiting, and the critical path."""

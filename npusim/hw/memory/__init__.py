@@ -1,0 +1,1 @@
+"""The ways to memory: ports, bursts and the banks of the NPU's own RAM."""

@@ -1,0 +1,1 @@
+"""Cuts operations into the work of each unit. Nothing here knows the time."""

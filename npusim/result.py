@@ -1,0 +1,55 @@
+"""What a run gives to the user: its data, with a method for each view.
+
+The views know only `ResultData`, so they do not depend on this class. Each is imported when it is first asked for.
+"""
+
+from dataclasses import fields
+
+from npudriver import files
+from npusim.results.data import ResultData
+
+
+class Result(ResultData):
+    """The cycles, counters and operations of one run, and its outputs if values were computed."""
+
+    @classmethod
+    def _of(cls, data: ResultData) -> "Result":
+        return cls(**{field.name: getattr(data, field.name) for field in fields(data)})
+
+    def summary(self, layers: int = 8) -> str:
+        """One screen of text, with so many of the costliest layers."""
+        from npusim.views.summary import summary
+
+        return summary(self, layers)
+
+    def write_csv(self, path: files.PathLike) -> None:
+        """Writes a row for each layer."""
+        from npusim.views.layer_list import write_csv
+
+        write_csv(self, path)
+
+    def write_trace(self, path: files.PathLike, *, blocks: bool = False) -> None:
+        """Writes Chrome JSON, which Perfetto opens and `read_trace` reads back. `blocks` adds a slice for each."""
+        from npusim.views.perfetto import write_trace
+
+        write_trace(self, path, blocks=blocks)
+
+    def write_plot(
+        self,
+        path: files.PathLike,
+        kind: str = "timeline",
+        *,
+        cycles: tuple[int, int] | None = None,
+        layer: str | None = None,
+    ) -> None:
+        """Draws 'timeline', 'layers', 'roofline' or 'sram' as PNG, SVG or PDF. The first and the last can be zoomed."""
+        from npusim.views.plots import write_plot
+
+        write_plot(self, path, kind, cycles=cycles, layer=layer)
+
+    @staticmethod
+    def read_trace(path: files.PathLike) -> "Result":
+        """The result that wrote a trace, without its outputs."""
+        from npusim.results.stored import read_trace
+
+        return Result._of(read_trace(path))

@@ -1,0 +1,134 @@
+"""All that is known of a run, as plain data that can be pickled. Every view is drawn from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+
+from npudriver.isa.pmu import pmu_of
+from npudriver.npus import NPUS
+from npusim.boards.system import PORTS, System
+from npusim.results.records import Layer, MemoryUse, Op, PortTraffic, Source, total_causes
+
+FORMAT_VERSION = 1
+
+
+@cache
+def installed_versions() -> dict[str, str]:
+    return {package: metadata.version(package) for package in ("npusim", "ethos-u-vela")}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ResultData:
+    model: str
+    npu: str
+    memory_mode: str
+    system: System
+    options: Mapping[str, Any]  # what else the simulator was given
+    versions: Mapping[str, str]
+    assumptions: tuple[str, ...]
+    cycles: int  # NPU_ACTIVE, summed over the streams
+    counters: dict[str, int]  # by PMU event name
+    memories: tuple[MemoryUse, ...]
+    ops: list[Op]
+    _sources: tuple[Source, ...]
+    # As in `hw.timeline`, but `step` indexes `ops`.
+    _slices: Mapping[str, np.ndarray]
+    _traffic: np.ndarray
+    outputs: list[np.ndarray] | None = None  # None if only time was simulated
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.model!r} on {self.npu}: {self.cycles:,} cycles, {len(self.ops):,} operations>"
+
+    @property
+    def seconds(self) -> float:
+        return self.cycles / self.system.clock
+
+    @property
+    def macs(self) -> int:
+        return sum(op.macs for op in self.ops)
+
+    @property
+    def _array_macs(self) -> float:
+        """The most multiplications in a cycle, which hypothetical hardware may change."""
+        return NPUS[self.npu].macs * self.system.npu.get("mac_rate", 1)
+
+    @property
+    def _bus_bytes(self) -> int:
+        return int(self.system.npu.get("bus_bytes", NPUS[self.npu].family.bus_bytes))
+
+    @property
+    def mac_utilisation(self) -> float:
+        """Useful multiplications, as a fraction of those that the array could do in the time."""
+        return self.macs / (self.cycles * self._array_macs) if self.cycles else 0.0
+
+    @cached_property
+    def causes(self) -> dict[str, int]:
+        """Cycles by cause. They add up to `cycles`."""
+        return total_causes(op.causes for op in self.ops)
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        """In the order of their first operations. Their cycles add up to `cycles`."""
+        members: list[list[int]] = [[] for _ in self._sources]
+        for index, op in enumerate(self.ops):
+            members[op.layer].append(index)
+        return [self._layer(source, indices) for source, indices in zip(self._sources, members, strict=True)]
+
+    @property
+    def traffic(self) -> dict[str, PortTraffic]:
+        """By kind of port: 'sram' and 'ext'."""
+        npu = NPUS[self.npu]
+
+        def moved(port: str, event: str) -> int:
+            return self.counters.get(f"{pmu_of(npu).port_names[port]}_{event}", 0) * self._bus_bytes
+
+        return {
+            port: PortTraffic(moved(port, "RD_DATA_BEAT_RECEIVED"), moved(port, "WR_DATA_BEAT_WRITTEN"))
+            for port in PORTS
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the outputs, in types that JSON holds."""
+        return {
+            "version": FORMAT_VERSION,
+            "model": self.model,
+            "npu": self.npu,
+            "memory_mode": self.memory_mode,
+            "system": {"name": self.system.name, **self.system.settings()},
+            "options": dict(self.options),
+            "versions": dict(self.versions),
+            "assumptions": list(self.assumptions),
+            "cycles": self.cycles,
+            "seconds": self.seconds,
+            "macs": self.macs,
+            "mac_utilisation": self.mac_utilisation,
+            "causes": dict(self.causes),
+            "counters": dict(self.counters),
+            "traffic": {port: moved._asdict() for port, moved in self.traffic.items()},
+            "memories": [memory._asdict() for memory in self.memories],
+            "layers": [{**layer._asdict(), "bound": layer.bound} for layer in self.layers],
+            "ops": [_op_entry(op) for op in self.ops],
+        }
+
+    def _layer(self, source: Source, indices: list[int]) -> Layer:
+        ops = [self.ops[index] for index in indices]
+        causes = total_causes(op.causes for op in ops)
+        return Layer(
+            *source,
+            timed=ops[0].timed,
+            start=min(op.start for op in ops),
+            end=max(op.end for op in ops),
+            cycles=sum(causes.values()),
+            causes=causes,
+            macs=sum(op.macs for op in ops),
+            ops=tuple(indices),
+        )
+
+
+def _op_entry(op: Op) -> dict[str, Any]:
+    spans = {side: [access._asdict() for access in getattr(op, side)] for side in ("reads", "writes")}
+    return {**op._asdict(), **spans, "timed": op.timed}

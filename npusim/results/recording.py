@@ -1,0 +1,145 @@
+"""Gathers the steps of a run, as they happen, into a `Result`."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from npudriver.driver import Reading
+from npudriver.isa.pmu import pmu_of
+from npudriver.layouts import LAYOUTS
+from npudriver.program import CpuStep, NpuStep, Program
+from npusim.boards.system import System
+from npusim.hw.timeline import SLICE, TRAFFIC, UNITS, Timeline
+from npusim.ops.naming import consumer_of, label_steps
+from npusim.ops.types import INTERNAL, Control, Dma, Operation, Span, Step, Work
+from npusim.results.data import ResultData, installed_versions
+from npusim.results.records import CONTROL, CPU, DMA, Access, MemoryUse, Op, Source, total_causes
+
+
+class Recording:
+    def __init__(
+        self, name: str, program: Program, memory_mode: str, system: System, options: Mapping[str, Any] | None = None
+    ) -> None:
+        self._name, self._program, self._memory_mode, self.system = name, program, memory_mode, system
+        self._options = options or {}
+        self._cycles = 0
+        self._counters = Counter(dict.fromkeys(pmu_of(program.npu).events, 0))
+        self._ops: list[Op] = []
+        self._layers: dict[Source, int] = {}
+        self._slices = {unit: [np.empty(0, SLICE)] for unit in UNITS}
+        self._traffic = [np.empty(0, TRAFFIC)]
+        self._first_numbers: dict[NpuStep, int] = {}  # a stream that runs again keeps its operations' made-up names
+        self._numbered = 0
+
+    def add(self, step: NpuStep | CpuStep, reading: Reading | None, timeline: Timeline | None) -> None:
+        if isinstance(step, CpuStep):
+            layer = self._layer(Source(step.name, step.operator, None))
+            self._ops.append(Op(step.name, CPU, self._cycles, self._cycles, layer, {}))
+            return
+        assert reading and timeline
+        owners = self._add_ops(step, timeline)
+        for unit, slices in timeline.slices.items():
+            self._slices[unit].append(self._placed(slices, owners))
+        self._traffic.append(self._placed(timeline.traffic, owners))
+        self._counters.update(timeline.counters)
+        self._cycles += reading.cycles
+
+    def result(self, outputs: list[np.ndarray] | None, *assumptions: str) -> ResultData:
+        ports, compiler = LAYOUTS[self._memory_mode], self._program.compiler
+        if untimed := sum(not op.timed for op in self._ops):
+            assumptions += (f"operators on the CPU take no time ({untimed:,} here)",)
+        return ResultData(
+            self._name,
+            self._program.npu.name,
+            self._program.mode_name or self._memory_mode,
+            self.system,
+            self._options,
+            installed_versions() | ({"ethos-u-vela": compiler.version} if compiler else {}),
+            tuple(dict.fromkeys(self._program.assumptions + self.system.assumptions + assumptions)),
+            int(self._cycles),
+            {event: int(count) for event, count in self._counters.items()},
+            tuple(MemoryUse(memory.role, ports[memory.role], memory.size or 0) for memory in self._program.memories),
+            self._ops,
+            tuple(self._layers),
+            {unit: np.concatenate(parts) for unit, parts in self._slices.items()},
+            np.concatenate(self._traffic),
+            outputs,
+        )
+
+    def _layer(self, source: Source) -> int:
+        return self._layers.setdefault(source, len(self._layers))
+
+    def _add_ops(self, stream: NpuStep, timeline: Timeline) -> np.ndarray:
+        """Returns, for each step, the index of the operation that answers for it."""
+        if stream not in self._first_numbers:
+            self._first_numbers[stream] = self._numbered
+            self._numbered += sum(isinstance(step, Operation) for step in timeline.steps)
+        described = _describe(stream, tuple(timeline.steps), self._first_numbers[stream])
+        # A wait is charged to the work that it holds up, and the stream's end to the last work.
+        owners = np.searchsorted(list(described), np.arange(len(timeline.steps))).clip(max=len(described) - 1)
+        charged: list[list[Mapping[str, int]]] = [[] for _ in described]
+        for position, causes in timeline.causes.items():
+            charged[owners[position]].append(causes)
+        owners += len(self._ops)
+        for (position, (source, op)), parts in zip(described.items(), charged, strict=True):
+            start, end = (0, timeline.cycles) if op.kind == CONTROL else timeline.intervals[position]
+            self._ops.append(
+                op._replace(
+                    start=int(self._cycles + start),
+                    end=int(self._cycles + end),
+                    layer=self._layer(source),
+                    causes=total_causes(parts),
+                    consumer=None if op.consumer is None else int(owners[op.consumer]),
+                )
+            )
+        return owners
+
+    def _placed(self, records: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        placed = records.copy()
+        placed["step"] = owners[records["step"]]
+        placed["start"] += self._cycles
+        placed["end"] += self._cycles
+        return placed
+
+
+@lru_cache(maxsize=64)  # a sweep times one stream again and again
+def _describe(stream: NpuStep, steps: tuple[Step, ...], first_number: int) -> dict[int, tuple[Source, Op]]:
+    """All that does not depend on time, by position among the steps. So far a consumer is a position too."""
+    labels = label_steps(steps, stream.labels, first_number)
+    works = {position: step for position, step in enumerate(steps) if not isinstance(step, Control)}
+    titles = {labels[op.offset].name: op.title for op in reversed(works.values()) if isinstance(op, Operation)}
+    described = {}
+    for position, work in works.items():
+        label = labels[work.offset]
+        source = Source(label.name, label.operator or titles.get(label.name, work.title), label.source_index)
+        op = _untimed(label.full_name, work, stream)._replace(feature_maps=label.feature_maps)
+        if isinstance(work, Dma) and (consumer := consumer_of(steps, position)):
+            op = op._replace(consumer=consumer[0])
+        described[position] = source, op
+    return described or {0: (Source(stream.name, CONTROL, None), Op(stream.name, CONTROL, 0, 0, 0, {}))}
+
+
+def _untimed(name: str, work: Work, stream: NpuStep) -> Op:
+    reads, writes = _accesses(work.reads, stream), _accesses(work.writes, stream)
+    op = Op(name, DMA, 0, 0, 0, {}, stream=stream.name, offset=work.offset, reads=reads, writes=writes)
+    if isinstance(work, Dma):
+        return op
+    return op._replace(
+        kind=work.kind,
+        mode=work.mode,
+        macs=work.macs,
+        input_shapes=tuple(tuple(operand.shape) for operand in work.inputs),
+        output_shape=tuple(work.ofm.shape),
+        block=tuple(work.block),
+    )
+
+
+def _accesses(spans: Iterable[Span], stream: NpuStep) -> tuple[Access, ...]:
+    def access(span: Span) -> Access:
+        memory, offset = (None, 0) if span.region == INTERNAL else stream.regions[span.region]
+        return Access(memory, offset + span.start, span.length)
+
+    return tuple(map(access, spans))

@@ -1,0 +1,108 @@
+"""The record of a result that a trace carries beside its events."""
+
+import base64
+import json
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from npudriver import files, limits
+from npudriver.errors import Error
+from npudriver.npus import npu_named
+from npusim.boards.system import DEFAULT_SYSTEM, System, preset, with_overrides
+from npusim.hw.timeline import SLICE, TRAFFIC
+from npusim.results.data import FORMAT_VERSION, ResultData
+from npusim.results.records import Access, MemoryUse, Op, Source
+
+_KEY = "npusim"
+_DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, zlib.error)
+
+
+def record_of(result: ResultData) -> dict[str, Any]:
+    slices = {unit: _packed(records) for unit, records in result._slices.items()}
+    return {_KEY: {**result.to_dict(), "slices": slices, "bursts": _packed(result._traffic)}}
+
+
+def read_trace(path: files.PathLike) -> ResultData:
+    try:
+        record = json.loads(files.read_bytes(path))["otherData"][_KEY]
+    except json.JSONDecodeError as error:
+        line = error.doc[error.pos : error.pos + 40].partition("\n")[0].strip()
+        hint = "JSON has no comments" if line.startswith(("#", "//", "/*")) else "was it edited, or cut short?"
+        raise Error(f"{path} is not a trace: it is not JSON from line {error.lineno}, at {line!r}; {hint}") from None
+    except (ValueError, RecursionError, KeyError, TypeError):
+        raise Error(f"{path} is not a trace that npusim wrote; make one with 'npusim run --trace'") from None
+    try:
+        if record["version"] != FORMAT_VERSION:
+            raise Error(f"it has version {record['version']!r} and this npusim reads version {FORMAT_VERSION}")
+        return _checked(_result(record))
+    except Error as error:
+        raise Error(f"{path}: {error}") from None
+    except _DAMAGE as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise Error(f"the trace {path} is damaged: {cause}") from None
+
+
+def _packed(records: np.ndarray) -> dict[str, str]:
+    """Each column as the differences between its rows: little-endian int64, deflated, in base 64."""
+    columns = {name: np.diff(records[name], prepend=0).astype("<i8") for name in records.dtype.names or ()}
+    return {name: base64.b64encode(zlib.compress(column.tobytes())).decode() for name, column in columns.items()}
+
+
+def _unpacked(columns: Mapping[str, str], dtype: np.dtype) -> np.ndarray:
+    def column(name: str) -> np.ndarray:
+        inflater = zlib.decompressobj()
+        data = inflater.decompress(base64.b64decode(columns[name]), limits.FILE_BYTES)
+        if not inflater.eof:
+            raise ValueError(f"the column '{name}' is cut short or too long")
+        return np.frombuffer(data, "<i8").cumsum()
+
+    return np.stack([column(name) for name in dtype.names or ()], axis=1).view(dtype).ravel()
+
+
+def _result(record: Mapping[str, Any]) -> ResultData:
+    npu, settings = npu_named(record["npu"]), dict(record["system"])
+    name, base = str(settings.pop("name")), preset(DEFAULT_SYSTEM, npu)
+    return ResultData(
+        str(record["model"]),
+        npu.name,
+        str(record["memory_mode"]),
+        with_overrides(System(name, base.clock, base.sram, base.ext), settings),
+        dict(record["options"]),
+        dict(record["versions"]),
+        tuple(map(str, record["assumptions"])),
+        int(record["cycles"]),
+        _counts(record["counters"]),
+        tuple(MemoryUse(str(entry["role"]), str(entry["port"]), int(entry["size"])) for entry in record["memories"]),
+        [_op(entry) for entry in record["ops"]],
+        tuple(Source(str(entry["name"]), str(entry["operator"]), entry["source_index"]) for entry in record["layers"]),
+        {unit: _unpacked(columns, SLICE) for unit, columns in record["slices"].items()},
+        _unpacked(record["bursts"], TRAFFIC),
+    )
+
+
+def _counts(entry: Mapping[str, Any]) -> dict[str, int]:
+    return {name: int(count) for name, count in entry.items()}
+
+
+def _op(entry: Mapping[str, Any]) -> Op:
+    fields: dict[str, Any] = {
+        **{key: str(entry[key]) for key in ("name", "kind", "mode", "stream")},
+        **{key: int(entry[key]) for key in ("start", "end", "layer", "macs")},
+        **{key: None if entry[key] is None else int(entry[key]) for key in ("offset", "consumer")},
+        **{key: tuple(entry[key]) for key in ("output_shape", "block")},
+        **{key: tuple(Access(**access) for access in entry[key]) for key in ("reads", "writes")},
+        "feature_maps": {role: str(name) for role, name in entry.get("feature_maps", {}).items()},
+    }
+    return Op(causes=_counts(entry["causes"]), input_shapes=tuple(map(tuple, entry["input_shapes"])), **fields)
+
+
+def _checked(result: ResultData) -> ResultData:
+    if sum(layer.cycles for layer in result.layers) != result.cycles:
+        raise ValueError("its layers' cycles do not add up to its total")
+    for records in (*result._slices.values(), result._traffic):
+        if not ((records["step"] >= 0) & (records["step"] < len(result.ops))).all():
+            raise ValueError("it refers to an operation that it does not list")
+    return result

@@ -1,0 +1,88 @@
+"""Feeds a run to its callbacks and to the debug log. A run that has neither has no watcher."""
+
+import logging
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from npudriver.program import CpuStep, Label, NpuStep, Program
+from npusim.hw.timeline import Timeline
+from npusim.ops.types import Control, Work
+from npusim.results.operation_outputs import Executed, executed, labels_of, log_line
+
+if TYPE_CHECKING:
+    from npusim.results.layer_outputs import Capture, LayerOutput, Layers
+
+OnOperation = Callable[[Executed], object]
+OnLayer = Callable[["LayerOutput"], object]
+
+_log = logging.getLogger(__name__)
+
+
+class Watching:
+    """What the watchers of one program share. Nothing is worked out until one needs it."""
+
+    def __init__(self, program: Program, value: Callable[[int], np.ndarray]) -> None:
+        self._program, self._value = program, value
+
+    @cached_property
+    def _labels(self) -> dict[NpuStep, dict[int, Label]]:
+        return labels_of(self._program)
+
+    @cached_property
+    def _layers(self) -> "Layers":
+        from npusim.results.layer_outputs import Layers
+
+        return Layers(self._program)
+
+    def start(self, on_operation: OnOperation | None, on_layer: OnLayer | None) -> "Watcher | None":
+        if on_layer is not None:
+            from npusim.results.layer_outputs import Capture
+
+            return Watcher(self._labels, on_operation, Capture(self._layers, self._value, on_layer))
+        if on_operation is not None or _log.isEnabledFor(logging.DEBUG):
+            return Watcher(self._labels, on_operation, None)
+        return None
+
+
+class Watcher:
+    def __init__(
+        self, labels: dict[NpuStep, dict[int, Label]], on_operation: OnOperation | None, capture: "Capture | None"
+    ) -> None:
+        self._labels, self._on_operation, self._capture = labels, on_operation, capture
+        self._logs = _log.isEnabledFor(logging.DEBUG)
+        self._cycle = 0
+
+    def begin(self, step: NpuStep | CpuStep, is_timed: bool) -> Callable[[Work, np.ndarray | None], None] | None:
+        """Returns what the device is to call for each operation of the step."""
+        if self._capture:
+            self._capture.begin(step)
+        if isinstance(step, NpuStep):
+            return partial(self._computed, step, is_timed)
+        _log.debug("%s cpu %r: %r", f"cycle {self._cycle}" if is_timed else "untimed", step.name, step.operator)
+        return None
+
+    def timed(self, stream: NpuStep, timeline: Timeline) -> None:
+        for position, work in enumerate(timeline.steps if self._logs else ()):
+            if not isinstance(work, Control):
+                start, end = (self._cycle + cycle for cycle in timeline.intervals[position])
+                _log.debug("cycles %d-%d %s", start, end, log_line(self._name(stream, work), work))
+        self._cycle += timeline.cycles
+
+    def end(self) -> None:
+        if self._capture:
+            self._capture.end()
+
+    def _name(self, stream: NpuStep, work: Work) -> str:
+        label = self._labels[stream].get(work.offset)  # a branch may lead where a plain reading does not
+        return label.full_name if label else f"{work.title}_{work.offset:#x}"
+
+    def _computed(self, stream: NpuStep, is_timed: bool, work: Work, output: np.ndarray | None) -> None:
+        if self._capture:
+            self._capture.add(work, output)
+        if self._on_operation is not None:
+            self._on_operation(executed(self._name(stream, work), stream, work, output))
+        if self._logs and not is_timed:
+            _log.debug("untimed %s", log_line(self._name(stream, work), work))

@@ -1,0 +1,1 @@
+"""The little that is not about NPUs."""

@@ -1,0 +1,1 @@
+"""A result as text, CSV, a Perfetto trace, plots and HTML."""

@@ -1,0 +1,181 @@
+"""A result as Chrome's trace JSON, which Perfetto opens."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from npudriver import files
+from npusim.boards.system import PORTS
+from npusim.results import stored
+from npusim.results.data import ResultData
+from npusim.results.records import DMA, Op
+from npusim.support.text import shorten
+from npusim.views import activity
+
+UNIT_TITLES = {
+    "dma": "DMA engine",
+    "input": "Input fetch",
+    "weights": "Weight decoder",
+    "mac": "MAC array",
+    "output": "Output unit",
+}
+_NAME_WIDTH = 60
+_PROCESS = 1
+_COUNTER_STEPS, _BLOCK_COUNTER_STEPS = 100, 5000
+Event = dict[str, Any]
+
+
+class Turn(NamedTuple):
+    """A stretch of a track that belongs to one operation."""
+
+    op: int
+    start: int
+    end: int
+    busy: int | None = None
+
+
+def write_trace(result: ResultData, path: files.PathLike, *, blocks: bool = False) -> None:
+    listed = list(events(result, blocks))
+    trace = {"displayTimeUnit": "ns", "traceEvents": listed, "otherData": stored.record_of(result)}
+    files.write_text(path, json.dumps(trace, separators=(",", ":")))
+
+
+def events(result: ResultData, blocks: bool = False) -> Iterator[Event]:
+    yield _metadata("process_name", 0, name=result.npu)
+    numbers: dict[str, int] = {}
+    homes: dict[int, int] = {}  # the track on which each operation lies whole
+    for track, (title, turns) in enumerate(tracks(result).items(), _PROCESS + 1):
+        numbers[title] = track
+        homes |= {turn.op: track for turn in turns if turn.busy is None}
+        yield _metadata("thread_name", track, name=title)
+        yield _metadata("thread_sort_index", track, sort_index=track)
+        for turn in turns:
+            yield {"pid": _PROCESS, "tid": track, **_event(result, turn)}
+    yield from _flows(result, homes)
+    yield from _counters(result, _BLOCK_COUNTER_STEPS if blocks else _COUNTER_STEPS)
+    if blocks:
+        for unit, slices in result._slices.items():
+            if len(slices):
+                yield from _blocks(result, slices, numbers[UNIT_TITLES.get(unit, unit)])
+
+
+def _flows(result: ResultData, homes: dict[int, int]) -> Iterator[Event]:
+    """An arrow from each transfer to the first operation that reads it."""
+    for index, op in enumerate(result.ops):
+        # An arrow cannot point back in time, which it would in a stream that does not wait for its transfer.
+        if op.consumer is not None and op.start < result.ops[op.consumer].end:
+            flow = {"name": "transfer", "cat": DMA, "id": index, "pid": _PROCESS}
+            arrival = max(op.start, result.ops[op.consumer].start)
+            yield {**flow, "ph": "s", "tid": homes[index], "ts": microseconds(result, op.start)}
+            yield {**flow, "ph": "f", "bp": "e", "tid": homes[op.consumer], "ts": microseconds(result, arrival)}
+
+
+def _counters(result: ResultData, steps: int) -> Iterator[Event]:
+    """Each value is a mean up to the next. They change as operations end, and at least `steps` times."""
+    if not result.cycles:
+        return
+    edges = np.union1d(np.linspace(0, result.cycles, steps + 1).astype(int), [op.end for op in result.ops])
+    shares = {"MAC utilisation": activity.mac_utilisation(result, edges)}
+    for port in PORTS:
+        for is_write, direction in ((False, "reads"), (True, "writes")):
+            shares[f"{activity.PORT_TITLES[port]} {direction}"] = activity.port_utilisation(
+                result, port, is_write, edges
+            )
+    times = [microseconds(result, cycle) for cycle in edges.tolist()]
+    for name, share in shares.items():
+        values = np.append(100 * share, 0).round(1)
+        if values.any():
+            changes = np.flatnonzero(np.diff(values, prepend=-1))
+            for place, value in zip(changes.tolist(), values[changes].tolist(), strict=True):
+                yield {"ph": "C", "name": name, "pid": _PROCESS, "ts": times[place], "args": {"%": value}}
+
+
+def _blocks(result: ResultData, slices: np.ndarray, track: int) -> Iterator[Event]:
+    """These nest inside the unit's turns."""
+    for _, first, last, busy in slices.tolist():
+        start, end = microseconds(result, first), microseconds(result, last)
+        arguments = {"start_cycle": first, "cycles": last - first, "busy_cycles": busy}
+        yield {
+            "ph": "X",
+            "name": "block",
+            "cat": "block",
+            "pid": _PROCESS,
+            "tid": track,
+            "ts": start,
+            "dur": round(end - start, 3),
+            "args": arguments,
+        }
+
+
+def tracks(result: ResultData) -> dict[str, list[Turn]]:
+    """The turns of each track, in order and not overlapping."""
+    whole = [(op, Turn(index, op.start, op.end)) for index, op in enumerate(result.ops)]
+    found = {
+        **_lanes("Operations", [turn for op, turn in whole if op.timed and op.kind != DMA]),
+        **_lanes("Transfers", [turn for op, turn in whole if op.kind == DMA]),
+        **{UNIT_TITLES.get(unit, unit): _turns(slices) for unit, slices in result._slices.items()},
+        "CPU (not timed)": [turn for op, turn in whole if not op.timed],
+    }
+    return {title: turns for title, turns in found.items() if turns}
+
+
+def _lanes(title: str, turns: list[Turn]) -> dict[str, list[Turn]]:
+    """Neighbours overlap, so they need as many tracks as there are in flight at once."""
+    lanes: list[list[Turn]] = []
+    for turn in sorted(turns, key=lambda turn: turn.start):
+        lane = next((lane for lane in lanes if lane[-1].end <= turn.start), None)
+        if lane is None:
+            lanes.append([turn])
+        else:
+            lane.append(turn)
+    return {f"{title} {number}": lane for number, lane in enumerate(lanes, 1)}
+
+
+def _turns(slices: np.ndarray) -> list[Turn]:
+    """Joins a unit's consecutive slices of one operation."""
+    if not len(slices):
+        return []
+    firsts = np.flatnonzero(np.diff(slices["step"], prepend=-1))
+    ends, busy = np.maximum.reduceat(slices["end"], firsts), np.add.reduceat(slices["busy"], firsts)
+    return [Turn(*row) for row in np.stack([slices["step"][firsts], slices["start"][firsts], ends, busy], 1).tolist()]
+
+
+def microseconds(result: ResultData, cycle: int) -> float:
+    """In whole nanoseconds, as Perfetto keeps them, so that its rounding cannot make neighbours overlap."""
+    return round(cycle * 1e9 / result.system.clock) / 1000
+
+
+def _event(result: ResultData, turn: Turn) -> Event:
+    op = result.ops[turn.op]
+    start, end = microseconds(result, turn.start), microseconds(result, turn.end)
+    event = {"name": _title(result, op), "cat": op.kind, "ts": start, "args": _arguments(result, turn)}
+    return {"ph": "X", "dur": end - start, **event} if op.timed else {"ph": "i", "s": "t", **event}
+
+
+def _title(result: ResultData, op: Op) -> str:
+    layer = result.layers[op.layer].name
+    return shorten(layer, _NAME_WIDTH) + op.name.removeprefix(layer)
+
+
+def _arguments(result: ResultData, turn: Turn) -> dict[str, Any]:
+    op = result.ops[turn.op]
+    arguments: dict[str, Any] = {"full_name": op.name, "operator": result.layers[op.layer].operator, "op": turn.op}
+    if op.timed:
+        arguments |= {"start_cycle": turn.start, "cycles": turn.end - turn.start}
+    if turn.busy is not None:
+        return arguments | {"busy_cycles": turn.busy}
+    details = {
+        "stream_offset": op.offset is not None and f"{op.offset:#x}",
+        **op.feature_maps,
+        "macs": op.macs,
+        "output_shape": "x".join(map(str, op.output_shape)),
+        "block": "x".join(map(str, op.block)),
+        "critical_path": op.causes,
+    }
+    return arguments | {key: value for key, value in details.items() if value}
+
+
+def _metadata(kind: str, track: int, **arguments: Any) -> Event:
+    return {"ph": "M", "name": kind, "pid": _PROCESS, "tid": track, "args": arguments}

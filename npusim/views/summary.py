@@ -1,0 +1,102 @@
+"""A result on one screen of 80 columns."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.cells import set_cell_size
+
+from npusim.results.data import ResultData
+from npusim.results.records import Layer
+from npusim.support.text import cause_title, notice_among, operator_text, printable, shorten, size_text, time_text
+
+WIDTH = 80
+_HEADING = 10
+_LEAST_SHARE = 0.005  # of a cause that is worth listing
+
+
+def summary(result: ResultData, layers: int) -> str:
+    clock, timed = result.system.clock, [layer for layer in result.layers if layer.timed]
+    notice, assumptions = notice_among(result.assumptions)
+    lines = [
+        *fact("Note", notice),
+        *fact("Model", shorten(result.model, WIDTH - _HEADING)),
+        *fact("System", f"{result.npu}, {result.memory_mode}, {result.system.name} at {clock / 1e6:g} MHz"),
+        *fact("Changed", ", ".join(f"{key}={value}" for key, value in result.options.get("overrides", {}).items())),
+        *fact("Cycles", f"{result.cycles:,} ({time_text(result.seconds)})"),
+        *fact("MACs", f"{result.macs:,} ({result.mac_utilisation:.1%} utilisation)"),
+        *_listed("Bound by", _causes(result)),
+        *_listed("Memory", _memories(result)),
+        *_traffic(result),
+        *_listed("On CPU", _cpu_operators(result)),
+        *facts("Assumed", assumptions),
+    ]
+    if costliest := sorted(timed, key=lambda layer: -layer.cycles)[:layers]:
+        lines += ["", *_layer_table(result, costliest, f"Costliest {len(costliest)} of {len(timed)} layers")]
+    return "\n".join(lines)
+
+
+def fact(heading: str, text: str) -> list[str]:
+    """The lines of one entry of the summary; none if there is nothing to say."""
+    indent = " " * _HEADING
+    return textwrap.wrap(
+        printable(text), WIDTH, initial_indent=heading.ljust(_HEADING), subsequent_indent=indent, break_on_hyphens=False
+    )
+
+
+def facts(heading: str, texts: Sequence[str]) -> list[str]:
+    """Several entries under one heading."""
+    return [line for n, text in enumerate(texts) for line in fact("" if n else heading, text)]
+
+
+def _listed(heading: str, items: Sequence[str]) -> list[str]:
+    """An entry whose lines break only between items."""
+    glued = ", ".join(item.replace(" ", "~") for item in items)
+    return [line.replace("~", " ") for line in fact(heading, glued)]
+
+
+def _causes(result: ResultData) -> list[str]:
+    shares = ((cause, cycles / result.cycles) for cause, cycles in Counter(result.causes).most_common())
+    return [f"{cause_title(cause)} {share:.0%}" for cause, share in shares if share > _LEAST_SHARE]
+
+
+def _memories(result: ResultData) -> list[str]:
+    sizes: Counter[tuple[str, str]] = Counter()
+    for memory in result.memories:
+        sizes[memory.role, memory.port] += memory.size
+    return [f"{role} {size_text(size)} ({port})" for (role, port), size in sizes.items() if size]
+
+
+def _traffic(result: ResultData) -> list[str]:
+    entries = [
+        f"{port}: {size_text(moved.read_bytes)} read, {size_text(moved.written_bytes)} written"
+        for port, moved in result.traffic.items()
+    ]
+    return facts("Traffic", entries)
+
+
+def _cpu_operators(result: ResultData) -> list[str]:
+    counts = Counter(layer.operator for layer in result.layers if not layer.timed)
+    return [f"{count} {operator}" for operator, count in counts.most_common()]
+
+
+def _layer_table(result: ResultData, layers: Sequence[Layer], title: str) -> list[str]:
+    array = result._array_macs
+    rows = [("Operator", "Cycles", "Share", "MAC", "Bound by")] + [
+        (
+            operator_text(layer.operator),
+            f"{layer.cycles:,}",
+            f"{layer.cycles / (result.cycles or 1):.1%}",
+            f"{layer.macs / (layer.cycles * array):.0%}" if layer.macs and layer.cycles else "-",
+            cause_title(layer.bound or "-"),
+        )
+        for layer in layers
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    room = WIDTH - sum(widths) - len(widths) - 2
+    names = [title, *(layer.name for layer in layers)]
+    return [
+        f"{set_cell_size(shorten(name, room), room)}  {operator:<{widths[0]}} {cycles:>{widths[1]}} "
+        f"{share:>{widths[2]}} {use:>{widths[3]}}  {bound}"
+        for name, (operator, cycles, share, use, bound) in zip(names, rows, strict=True)
+    ]
