@@ -10,7 +10,7 @@ import numpy as np
 
 from npudriver.driver import DEFAULT_LIMITS, Driver
 from npudriver.errors import Error, Fault
-from npudriver.program import CpuStep, NpuStep, Role
+from npudriver.program import CpuNode, NpuNode, Role
 from npudriver.runner import Invoke, Runner
 from npusim.cpu.operators import Cpu
 from npusim.npu.device import SimulatedNpu
@@ -101,17 +101,17 @@ class Machine:
         return outputs
 
     def _observe(
-        self, recording: Recording | None, watcher: Watcher | None, step: NpuStep | CpuStep, invoke: Invoke | None
+        self, recording: Recording | None, watcher: Watcher | None, node: NpuNode | CpuNode, invoke: Invoke | None
     ) -> None:
         device = self.device
         device.times = recording is not None
-        device.on_operation = watcher.begin(step, device.times) if watcher else None
+        device.on_operation = watcher.begin(node, device.times) if watcher else None
         try:
             reading = invoke() if invoke else None
         except Fault as fault:
-            assert isinstance(step, NpuStep)
-            raise named_fault(device.fault or fault, step, device.npu) from None
+            assert isinstance(node, NpuNode)
+            raise named_fault(device.fault or fault, node, device.npu) from None
         if recording:
-            recording.add(step, reading, device.timeline)
-        if watcher and isinstance(step, NpuStep) and device.timeline:
-            watcher.timed(step, device.timeline)
+            recording.add(node, reading, device.timeline)
+        if watcher and isinstance(node, NpuNode) and device.timeline:
+            watcher.timed(node, device.timeline)

@@ -12,10 +12,6 @@ from npusim.results.data import ResultData
 class Result(ResultData):
     """The cycles, counters and operations of one run, and its outputs if values were computed."""
 
-    @classmethod
-    def _of(cls, data: ResultData) -> "Result":
-        return cls(**{field.name: getattr(data, field.name) for field in fields(data)})
-
     def summary(self, layers: int = 8) -> str:
         """One screen of text, with so many of the costliest layers."""
         from npusim.views.summary import summary
@@ -52,4 +48,8 @@ class Result(ResultData):
         """The result that wrote a trace, without its outputs."""
         from npusim.results.stored import read_trace
 
-        return Result._of(read_trace(path))
+        return with_views(read_trace(path))
+
+
+def with_views(data: ResultData) -> Result:
+    return Result(**{field.name: getattr(data, field.name) for field in fields(data)})

@@ -128,7 +128,7 @@ def words_of(vela_options: Sequence[str]) -> tuple[str, ...]:
 def _noting_unmade_outputs(program: Program) -> Program:
     """Vela may merge an output's operator into the next one, and still list the output."""
     main = program.graphs[0]
-    made = {*main.inputs, *(index for step in main.steps for index in tensors_of(step.outputs))}
+    made = {*main.inputs, *(index for node in main.nodes for index in tensors_of(node.outputs))}
     for index in main.outputs:
         tensor = program.tensors[index]
         if index not in made and tensor.nbytes and not (tensor.data or tensor.variable):
@@ -139,8 +139,8 @@ def _noting_unmade_outputs(program: Program) -> Program:
 
 
 def _noting_early_stops(program: Program) -> Program:
-    for step in program.npu_steps:
-        for last in steps_of(program, step)[-1:]:
-            if is_control(last, "stop") and any(step.payload.stream[last.offset + 4 :]):
-                program = program.assuming(f"OP_STOP at {last.offset:#x} ends '{step.name}', though commands follow it")
+    for node in program.npu_nodes:
+        for last in steps_of(program, node)[-1:]:
+            if is_control(last, "stop") and any(node.payload.stream[last.offset + 4 :]):
+                program = program.assuming(f"OP_STOP at {last.offset:#x} ends '{node.name}', though commands follow it")
     return program

@@ -18,7 +18,7 @@ from npusim.inputs.tensors import Doubts, checked_inputs, random_inputs
 from npusim.machine import Machine
 from npusim.ops.footprint import steps_of
 from npusim.ops.parser import has_branches
-from npusim.result import Result
+from npusim.result import Result, with_views
 from npusim.results.recording import Recording
 from npusim.results.watcher import OnLayer, OnOperation
 from npusim.setup import set_up
@@ -101,7 +101,7 @@ class Simulator:
 
     def region(self, number: int) -> np.ndarray:
         """The live bytes of one of the first stream's regions, to read or to fill."""
-        region = next((step.regions.get(number) for step in self.program.npu_steps), None)
+        region = next((node.regions.get(number) for node in self.program.npu_nodes), None)
         if region is None:
             raise Error(f"the program has no region {number}")
         return self._machine.runner.buffers[region.memory][region.offset :]
@@ -127,23 +127,23 @@ class Simulator:
             outputs = machine.run(self._computable(inputs), recording, on_operation, on_layer)
             interpreters, warnings = machine.cpu.operators_by_interpreter, list(machine.runner.warnings)
         notes = (f"{name} ran {', '.join(operators)}" for name, operators in interpreters.items())
-        return Result._of(recording.result(outputs, *warnings, *notes, *control_flow.left_out(self.program)))
+        return with_views(recording.result(outputs, *warnings, *notes, *control_flow.left_out(self.program)))
 
     def estimate(self, inputs: Sequence[Any] | None = None) -> Result:
         """Time only, with no change of state. `inputs` matter only to a stream that branches, and to IF and WHILE."""
         recording, guesses = self._recording(), control_flow.guesses(self.program)
         left_out = control_flow.left_out(self.program)
-        branches = any(has_branches(steps_of(self.program, step)) for step in self.program.npu_steps)
+        branches = any(has_branches(steps_of(self.program, node)) for node in self.program.npu_nodes)
         if not branches and (inputs is None or not guesses):
             with self._machine.turn(uses_state=False) as machine:
                 machine.run(None, recording)
-            return Result._of(recording.result(None, *guesses, *left_out))
+            return with_views(recording.result(None, *guesses, *left_out))
         source = "seeded random input" if inputs is None else "the given input"
         with self._machine.turn(uses_state=False) as machine:
             fresh = machine.afresh()
         fresh.run(self._computable(self.random_inputs() if inputs is None else inputs), recording)
         note = f"the {'stream' if branches else 'model'} branches on values, so they were computed from {source}"
-        return Result._of(recording.result(None, note, *fresh.runner.warnings, *left_out))
+        return with_views(recording.result(None, note, *fresh.runner.warnings, *left_out))
 
     def _turn_to_compute(self, *callbacks: object) -> AbstractContextManager[Machine]:
         calls_back = any(callback is not None for callback in callbacks)

@@ -243,7 +243,7 @@ def _operator_by_operator(model, inputs):
     [graph], [operators] = source.program(DEFAULT_NPU).graphs, [g.operators for g in source.model.subgraphs]
     values = {n: np.frombuffer(t.data, t.dtype).reshape(t.shape) for n, t in enumerate(source.tensors) if t.data}
     values.update(zip(graph.inputs, inputs, strict=True))
-    for step, operator in zip(graph.steps, operators, strict=True):
+    for step, operator in zip(graph.nodes, operators, strict=True):
         if step.operator == "MUL":
             scales = [source.tensors[n].quantization.scale for n in (*operator.inputs, *step.outputs)]
             results = [_multiply_as_vela_scales(*(values[n] for n in operator.inputs), scales)]

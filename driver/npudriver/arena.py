@@ -4,7 +4,7 @@ import numpy as np
 
 from npudriver import limits
 from npudriver.errors import Error
-from npudriver.program import NpuStep, Placement, Program, Region, Tensor, tensors_of
+from npudriver.program import NpuNode, Placement, Program, Region, Tensor, tensors_of
 
 
 def initial_value(tensor: Tensor) -> np.ndarray:
@@ -19,15 +19,15 @@ def initial_value(tensor: Tensor) -> np.ndarray:
     return np.full(tensor.shape, zero, tensor.dtype)
 
 
-def _unfed_inputs(program: Program) -> list[tuple[NpuStep, Placement]]:
+def _unfed_inputs(program: Program) -> list[tuple[NpuNode, Placement]]:
     """What streams read and nothing gives them: variables, which Vela updates in place and does not always mark."""
     given = {index for graph in program.graphs for index in graph.inputs}
-    for step in (step for graph in program.graphs for step in graph.steps):
-        given.update(tensors_of(step.outputs))
+    for node in (node for graph in program.graphs for node in graph.nodes):
+        given.update(tensors_of(node.outputs))
     return [
-        (step, placement)
-        for step in program.npu_steps
-        for placement in step.inputs
+        (node, placement)
+        for node in program.npu_nodes
+        for placement in node.inputs
         if placement.tensor not in given and not program.tensors[placement.tensor].data
     ]
 
@@ -72,11 +72,11 @@ class Arena:
         else:
             self._apart[index] = value
 
-    def copy_in(self, step: NpuStep) -> None:
+    def copy_in(self, node: NpuNode) -> None:
         """Gives a stream those of its inputs that do not lie where it looks for them."""
-        for placement in step.inputs:
-            place = self._place(step, placement)
-            if (step, placement) in self.state or self._lives_at(placement.tensor, place):
+        for placement in node.inputs:
+            place = self._place(node, placement)
+            if (node, placement) in self.state or self._lives_at(placement.tensor, place):
                 continue
             view, value = self._view(placement.tensor, place), self.read(placement.tensor)
             name = self._program.tensors[placement.tensor].name
@@ -86,10 +86,10 @@ class Arena:
                 raise Error(f"tensor '{name}' took the shape {value.shape}, and was compiled for {view.shape}")
             view[...] = value.reshape(view.shape)
 
-    def copy_out(self, step: NpuStep) -> None:
+    def copy_out(self, node: NpuNode) -> None:
         """Takes from a stream those of its outputs that do not live where it leaves them."""
-        for placement in step.outputs:
-            place = self._place(step, placement)
+        for placement in node.outputs:
+            place = self._place(node, placement)
             if not self._lives_at(placement.tensor, place):
                 self.write(placement.tensor, self._view(placement.tensor, place).copy())
 
@@ -99,15 +99,15 @@ class Arena:
             if memory.data:
                 buffer[: len(memory.data)] = np.frombuffer(memory.data, np.uint8)
         variables = {index: place for index, place in program.plan.items() if program.tensors[index].variable}
-        variables |= {placement.tensor: self._place(step, placement) for step, placement in self.state}
+        variables |= {placement.tensor: self._place(node, placement) for node, placement in self.state}
         for index, place in variables.items():
             self._view(index, place)[...] = initial_value(program.tensors[index])
 
     def _lives_at(self, index: int, place: Region) -> bool:
         return index not in self._apart and self._program.plan.get(index) == place
 
-    def _place(self, step: NpuStep, placement: Placement) -> Region:
-        place = step.place_of(placement)
+    def _place(self, node: NpuNode, placement: Placement) -> Region:
+        place = node.place_of(placement)
         if place is None or not self._fits(placement.tensor, place):
             name = self._program.tensors[placement.tensor].name
             raise Error(f"tensor '{name}' at offset {placement.offset} lies outside region {placement.region}")

@@ -98,7 +98,7 @@ class Label:
 
 
 @dataclass(frozen=True, eq=False)
-class NpuStep:
+class NpuNode:
     name: str
     payload: Payload
     regions: Mapping[int, Region]
@@ -112,13 +112,13 @@ class NpuStep:
         limits.require_within(furthest, limits.REGION_BYTES, f"the offset of a region or a tensor of '{self.name}'")
 
     def place_of(self, placement: Placement) -> Region | None:
-        """None if the step has no such region."""
+        """None if the node has no such region."""
         region = self.regions.get(placement.region)
         return Region(region.memory, region.offset + placement.offset) if region else None
 
 
 @dataclass(frozen=True, eq=False)
-class CpuStep:
+class CpuNode:
     name: str
     operator: str
     inputs: tuple[int, ...]
@@ -137,7 +137,7 @@ class CpuStep:
 
 
 def tensors_of(operands: Iterable[int | Placement]) -> list[int]:
-    """The inputs or outputs of either kind of step."""
+    """The inputs or outputs of either kind of node."""
     return [operand.tensor if isinstance(operand, Placement) else operand for operand in operands]
 
 
@@ -146,7 +146,12 @@ class Graph:
     name: str
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
-    steps: tuple[NpuStep | CpuStep, ...]
+    nodes: tuple[NpuNode | CpuNode, ...]
+
+    @property
+    def steps(self) -> tuple[NpuNode | CpuNode, ...]:
+        """The released name of `nodes`, which users reach through `Simulator.program`."""
+        return self.nodes
 
 
 class Compiler(NamedTuple):
@@ -183,8 +188,13 @@ class Program:
         return [self.tensors[index] for index in self.graphs[0].outputs]
 
     @property
-    def npu_steps(self) -> Iterator[NpuStep]:
-        return (step for graph in self.graphs for step in graph.steps if isinstance(step, NpuStep))
+    def npu_nodes(self) -> Iterator[NpuNode]:
+        return (node for graph in self.graphs for node in graph.nodes if isinstance(node, NpuNode))
+
+    @property
+    def npu_steps(self) -> Iterator[NpuNode]:
+        """The released name of `npu_nodes`, which users reach through `Simulator.program`."""
+        return self.npu_nodes
 
     @property
     def has_constants(self) -> bool:
@@ -202,7 +212,7 @@ class Program:
                 f"Vela's streams do not find '{tensor.name}' where the file puts it, since it is state or is shared "
                 "by NPU operators, so they can only be timed; compile without --separate-io-regions"
             )
-        foreign = Counter(step.operator for step in self.graphs[0].steps if isinstance(step, CpuStep) and step.foreign)
+        foreign = Counter(node.operator for node in self.graphs[0].nodes if isinstance(node, CpuNode) and node.foreign)
         if not foreign:
             return ""
         operators = ", ".join(f"{operator} ({count})" for operator, count in foreign.items())
@@ -214,38 +224,38 @@ class Program:
     def _misplaced_by_vela(self) -> Tensor | None:
         """With separate I/O regions each operator has its own layout, yet Vela gives a tensor only one address."""
         places: dict[int, Placement] = {}
-        for step in self.npu_steps:
-            for at in (*step.inputs, *step.outputs) if step.payload.separate_io else ():
+        for node in self.npu_nodes:
+            for at in (*node.inputs, *node.outputs) if node.payload.separate_io else ():
                 if self.tensors[at.tensor].variable or places.setdefault(at.tensor, at) != at:
                     return self.tensors[at.tensor]
         return None
 
     @property
     def _delegate_numbers(self) -> str:
-        last = len(list(self.npu_steps)) - 1
+        last = len(list(self.npu_nodes)) - 1
         return f"0 to {last}" if last else "0"
 
     def only_delegate(self, number: int) -> "Program":
-        """One of the NPU steps, counted from 0, as a program whose inputs and outputs are that step's."""
-        steps = list(self.npu_steps)
-        if not isinstance(number, int | np.integer) or number not in range(len(steps)):
-            choices = f"choose {self._delegate_numbers}" if steps else "nothing in it runs on the NPU"
+        """One of the NPU nodes, counted from 0, as a program whose inputs and outputs are that node's."""
+        nodes = list(self.npu_nodes)
+        if not isinstance(number, int | np.integer) or number not in range(len(nodes)):
+            choices = f"choose {self._delegate_numbers}" if nodes else "nothing in it runs on the NPU"
             raise Error(f"the program has no delegate {number!r}; {choices}")
-        step, misplaced = steps[number], self._misplaced_by_vela()
-        if misplaced and len(steps) > 1:
+        node, misplaced = nodes[number], self._misplaced_by_vela()
+        if misplaced and len(nodes) > 1:
             raise Error(f"'{misplaced.name}' is misplaced, so no part can run; compile without --separate-io-regions")
         fed = (
-            at.tensor for at in step.inputs if not (self.tensors[at.tensor].data or self.tensors[at.tensor].variable)
+            at.tensor for at in node.inputs if not (self.tensors[at.tensor].data or self.tensors[at.tensor].variable)
         )
-        graph = Graph(step.name, tuple(dict.fromkeys(fed)), tuple(at.tensor for at in step.outputs), (step,))
-        used = {region.memory for region in step.regions.values()}
+        graph = Graph(node.name, tuple(dict.fromkeys(fed)), tuple(at.tensor for at in node.outputs), (node,))
+        used = {region.memory for region in node.regions.values()}
         memories = (memory if n in used else Memory(memory.role, 0, b"") for n, memory in enumerate(self.memories))
-        plan = {index: self.plan[index] for index in tensors_of(step.inputs + step.outputs) if index in self.plan}
+        plan = {index: self.plan[index] for index in tensors_of(node.inputs + node.outputs) if index in self.plan}
         return replace(self, graphs=(graph,), memories=tuple(memories), plan=plan)
 
-    def with_npu_steps(self, change: Callable[[NpuStep], NpuStep]) -> "Program":
+    def with_npu_nodes(self, change: Callable[[NpuNode], NpuNode]) -> "Program":
         graphs = tuple(
-            replace(graph, steps=tuple(change(step) if isinstance(step, NpuStep) else step for step in graph.steps))
+            replace(graph, nodes=tuple(change(node) if isinstance(node, NpuNode) else node for node in graph.nodes))
             for graph in self.graphs
         )
         return replace(self, graphs=graphs)

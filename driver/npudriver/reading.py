@@ -17,12 +17,12 @@ def require_start_of_stream(data: bytes, npu: Npu | None) -> None:
 
 def require_streams(program: Program, path: Path, is_alone: bool) -> None:
     """Other data would soon meet an OP_STOP, and seem quick. A stream that is alone in its file must also be whole."""
-    for step in program.npu_steps:
-        stream = step.payload.stream
+    for node in program.npu_nodes:
+        stream = node.payload.stream
         if names.describes(path, stream):
             continue
         if bare_stream.is_other_data(stream, program.npu):
-            raise Error(f"the payload of '{step.name}' holds other data, not a command stream; is it truncated?")
+            raise Error(f"the payload of '{node.name}' holds other data, not a command stream; is it truncated?")
         if is_alone and (fault := bare_stream.examine(stream, program.npu).damage):
             error = DamagedStreamError(f"{fault.cause} ({path} is not a whole stream)", fault.flag, fault.offset)
             error.program = program

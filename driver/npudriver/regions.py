@@ -51,10 +51,10 @@ def _contents(source: files.PathLike) -> bytes:
 def with_regions(program: Program, sources: Mapping[int, RegionSource]) -> Program:
     if not sources:
         return program
-    steps = list(program.npu_steps)
-    if len(steps) != 1:
-        raise Error(f"regions can be given to a file with one command stream, and this has {len(steps)}")
-    memories, regions = list(program.memories), dict(steps[0].regions)
+    nodes = list(program.npu_nodes)
+    if len(nodes) != 1:
+        raise Error(f"regions can be given to a file with one command stream, and this has {len(nodes)}")
+    memories, regions = list(program.memories), dict(nodes[0].regions)
     for number, source in sorted(sources.items(), key=lambda item: isinstance(item[1], tuple)):
         if number not in range(REGIONS):
             raise Error(f"there is no region {number}; they are numbered from 0 to {REGIONS - 1}")
@@ -75,4 +75,4 @@ def with_regions(program: Program, sources: Mapping[int, RegionSource]) -> Progr
         else:
             data = source if isinstance(source, bytes) else _contents(source)
             memories[index] = Memory(memories[index].role, len(data), data)
-    return replace(program.with_npu_steps(lambda step: replace(step, regions=regions)), memories=tuple(memories))
+    return replace(program.with_npu_nodes(lambda node: replace(node, regions=regions)), memories=tuple(memories))

@@ -14,10 +14,10 @@ from npudriver.control_flow import CALL_ONCE, IF, WHILE, assumed_path, check_cal
 from npudriver.driver import Driver, Pointer, Reading
 from npudriver.errors import Error
 from npudriver.layouts import LAYOUTS
-from npudriver.program import CpuStep, Graph, NpuStep, Program
+from npudriver.program import CpuNode, Graph, NpuNode, Program
 
 Invoke = Callable[[], Reading]
-Observer = Callable[[NpuStep | CpuStep, Invoke | None], object]
+Observer = Callable[[NpuNode | CpuNode, Invoke | None], object]
 
 _log = logging.getLogger(__name__)
 
@@ -25,22 +25,22 @@ _log = logging.getLogger(__name__)
 class Operators(Protocol):
     """Whatever runs the operators that Vela leaves to the CPU."""
 
-    def run(self, step: CpuStep, inputs: list[np.ndarray]) -> list[np.ndarray]:
+    def run(self, node: CpuNode, inputs: list[np.ndarray]) -> list[np.ndarray]:
         """The operator's outputs, followed by its variables."""
 
     def reset(self) -> None:
         """Forgets all state."""
 
 
-def _just_run(step: NpuStep | CpuStep, invoke: Invoke | None) -> None:
+def _just_run(node: NpuNode | CpuNode, invoke: Invoke | None) -> None:
     if invoke:
         invoke()
 
 
 class Runner:
-    """`observer` is called for each step. For an NPU step it must call the function that it is given, once.
+    """`observer` is called for each node. For an NPU node it must call the function that it is given, once.
 
-    The steps that CALL_ONCE runs belong to no inference, so they go to an observer of their own.
+    The nodes that CALL_ONCE runs belong to no inference, so they go to an observer of their own.
     """
 
     def __init__(self, program: Program, driver: Driver, memory_mode: str, cpu: Operators) -> None:
@@ -51,7 +51,7 @@ class Runner:
         self.buffers = self._arena.buffers
         self._addresses = [driver.device.map(buffer) for buffer in self.buffers]
         self._streams = {
-            step: driver.device.map(np.frombuffer(step.payload.stream, np.uint8)) for step in program.npu_steps
+            node: driver.device.map(np.frombuffer(node.payload.stream, np.uint8)) for node in program.npu_nodes
         }
         self._cpu = cpu
         self._initialised: set[int] = set()
@@ -61,8 +61,8 @@ class Runner:
     def has_state(self) -> bool:
         """Whether a run may depend on the one before. A bare stream does not say what its memory holds."""
         program = self.program
-        steps = (step for graph in program.graphs for step in graph.steps if isinstance(step, CpuStep))
-        on_cpu = any(step.resource or step.operator == CALL_ONCE or step.is_custom for step in steps)
+        nodes = (node for graph in program.graphs for node in graph.nodes if isinstance(node, CpuNode))
+        on_cpu = any(node.resource or node.operator == CALL_ONCE or node.is_custom for node in nodes)
         in_memory = bool(self._arena.state) or any(tensor.variable for tensor in program.tensors)
         return on_cpu or in_memory or not program.outputs
 
@@ -75,7 +75,7 @@ class Runner:
     def run(
         self, inputs: Sequence[np.ndarray], observer: Observer = _just_run, initialiser: Observer = _just_run
     ) -> list[np.ndarray]:
-        if any(step.payload.separate_io for step, _ in self._arena.state):
+        if any(node.payload.separate_io for node, _ in self._arena.state):
             raise Error(
                 "with separate I/O regions Vela reads a variable from one region and writes it to another, "
                 "which leaves only timing; compile without --separate-io-regions"
@@ -89,69 +89,69 @@ class Runner:
 
     def start_streams(self, observer: Observer = _just_run) -> None:
         """Starts the streams of one inference on whatever is in memory, and runs no CPU operator."""
-        for step in assumed_path(self.program):
-            observer(step, self._invocation(step) if isinstance(step, NpuStep) else None)
+        for node in assumed_path(self.program):
+            observer(node, self._invocation(node) if isinstance(node, NpuNode) else None)
 
     def value(self, index: int) -> np.ndarray:
         """What a tensor holds at this moment. The arena is reused, so that may be a later tensor's bytes."""
         return self._arena.read(index)
 
     def _run_graph(self, graph: Graph, observer: Observer) -> None:
-        for step in graph.steps:
-            if isinstance(step, NpuStep):
-                self._arena.copy_in(step)
-                observer(step, self._invocation(step))
-                self._arena.copy_out(step)
+        for node in graph.nodes:
+            if isinstance(node, NpuNode):
+                self._arena.copy_in(node)
+                observer(node, self._invocation(node))
+                self._arena.copy_out(node)
                 continue
-            observer(step, None)
-            if step.graphs:
-                with self._keeping(needed_after(graph, step), step):
-                    self._run_caller(step, observer)
+            observer(node, None)
+            if node.graphs:
+                with self._keeping(needed_after(graph, node), node):
+                    self._run_caller(node, observer)
             else:
-                self._run_operator(step)
+                self._run_operator(node)
 
-    def _run_operator(self, step: CpuStep) -> None:
-        results = self._cpu.run(step, [self.value(index) for index in step.inputs + step.variables])
-        written = step.outputs + step.variables
+    def _run_operator(self, node: CpuNode) -> None:
+        results = self._cpu.run(node, [self.value(index) for index in node.inputs + node.variables])
+        written = node.outputs + node.variables
         if len(results) != len(written):
-            raise Error(f"operator '{step.name}' has {len(written)} outputs and gave {len(results)}")
+            raise Error(f"operator '{node.name}' has {len(written)} outputs and gave {len(results)}")
         for index, values in zip(written, results, strict=True):
             self._arena.write(index, values)
 
-    def _run_caller(self, step: CpuStep, observer: Observer) -> None:
-        graphs = [self.program.graphs[index] for index in step.graphs]
-        if step.operator == IF:
-            branch = graphs[0] if self._holds(step.inputs[0], step) else graphs[1]
-            self._call(branch, step.inputs[1:], step, observer)
-            self._hand_over(branch.outputs, step.outputs, step)
-        elif step.operator == WHILE:
+    def _run_caller(self, node: CpuNode, observer: Observer) -> None:
+        graphs = [self.program.graphs[index] for index in node.graphs]
+        if node.operator == IF:
+            branch = graphs[0] if self._holds(node.inputs[0], node) else graphs[1]
+            self._call(branch, node.inputs[1:], node, observer)
+            self._hand_over(branch.outputs, node.outputs, node)
+        elif node.operator == WHILE:
             condition, body = graphs
-            self._hand_over(step.inputs, step.outputs, step)  # the outputs carry the values from turn to turn
-            while self._goes_on(condition, step, observer):
+            self._hand_over(node.inputs, node.outputs, node)  # the outputs carry the values from turn to turn
+            while self._goes_on(condition, node, observer):
                 self._iterations += 1
-                limits.require_within(self._iterations, limits.LOOP_ITERATIONS, f"the count of loops at '{step.name}'")
-                self._call(body, step.outputs, step, observer)
-                self._hand_over(body.outputs, step.outputs, step)
-        elif step.graphs[0] not in self._initialised:
+                limits.require_within(self._iterations, limits.LOOP_ITERATIONS, f"the count of loops at '{node.name}'")
+                self._call(body, node.outputs, node, observer)
+                self._hand_over(body.outputs, node.outputs, node)
+        elif node.graphs[0] not in self._initialised:
             self._run_graph(graphs[0], self._initialiser)
-            self._initialised.add(step.graphs[0])
+            self._initialised.add(node.graphs[0])
 
-    def _call(self, graph: Graph, arguments: Sequence[int], caller: CpuStep, observer: Observer) -> None:
+    def _call(self, graph: Graph, arguments: Sequence[int], caller: CpuNode, observer: Observer) -> None:
         self._hand_over(arguments, graph.inputs, caller)
         self._run_graph(graph, observer)
 
-    def _goes_on(self, condition: Graph, loop: CpuStep, observer: Observer) -> bool:
+    def _goes_on(self, condition: Graph, loop: CpuNode, observer: Observer) -> bool:
         with self._keeping(loop.outputs, loop):
             self._call(condition, loop.outputs, loop, observer)
             return self._holds(condition.outputs[0], loop)
 
-    def _holds(self, index: int, caller: CpuStep) -> bool:
+    def _holds(self, index: int, caller: CpuNode) -> bool:
         condition = self.value(index)
         if condition.dtype.kind not in "biuf":
             raise Error(f"the condition of operator '{caller.name}' ({caller.operator}) is not a number")
         return bool(condition.all())
 
-    def _hand_over(self, sources: Sequence[int], targets: Sequence[int], caller: CpuStep) -> None:
+    def _hand_over(self, sources: Sequence[int], targets: Sequence[int], caller: CpuNode) -> None:
         """A device copies the tensors one by one, so one copy may spoil the source of the next."""
         values = list(map(self.value, sources))
         for source, target, value in zip(sources, targets, values, strict=True):
@@ -159,7 +159,7 @@ class Runner:
             self._arena.write(target, value)
 
     @contextmanager
-    def _keeping(self, tensors: Iterable[int], caller: CpuStep) -> Iterator[None]:
+    def _keeping(self, tensors: Iterable[int], caller: CpuNode) -> Iterator[None]:
         """Vela plans a subgraph with little regard to its caller's tensors.
 
         What a device then gives depends on its release of TFLite Micro, so those tensors are put back, with a warning.
@@ -170,7 +170,7 @@ class Runner:
             if self._was_spoilt(index, value, caller):
                 self._arena.write(index, value)
 
-    def _was_spoilt(self, index: int, value: np.ndarray, caller: CpuStep) -> bool:
+    def _was_spoilt(self, index: int, value: np.ndarray, caller: CpuNode) -> bool:
         """Warns once of each tensor that has lost its value."""
         if self.value(index).tobytes() == value.tobytes():
             return False
@@ -183,13 +183,13 @@ class Runner:
             _log.warning("%s", warning)
         return True
 
-    def _invocation(self, step: NpuStep) -> Invoke:
-        for number, (memory, offset) in step.regions.items():
+    def _invocation(self, node: NpuNode) -> Invoke:
+        for number, (memory, offset) in node.regions.items():
             if not 0 <= offset <= (size := len(self.buffers[memory])):
                 raise Error(f"region {number} starts at offset {offset:,} of a memory of {size:,} bytes")
-        stream = Pointer(self._streams[step], self._ports["constants"])
+        stream = Pointer(self._streams[node], self._ports["constants"])
         bases = {
             number: Pointer(self._addresses[memory] + offset, self._ports[self.program.memories[memory].role])
-            for number, (memory, offset) in step.regions.items()
+            for number, (memory, offset) in node.regions.items()
         }
-        return lambda: self._driver.invoke(step.payload, stream, bases)
+        return lambda: self._driver.invoke(node.payload, stream, bases)

@@ -19,7 +19,7 @@ def command(model: str, folder: str, target: Target) -> None:
     Writes cmdstream.bin (the driver's payload), the constants, and cmdstream.json with regions, tensors and names.
     """
     from npudriver.formats.bundle import write_bundle
-    from npudriver.program import NOTHING_ON_NPU, CpuStep
+    from npudriver.program import NOTHING_ON_NPU, CpuNode
     from npusim.debug.bundling import program_to_store
 
     if target.overrides and not target.retune:
@@ -27,8 +27,8 @@ def command(model: str, folder: str, target: Target) -> None:
     with working(f"Compiling {model}"):
         program = program_to_store(model, **vars(target))
     written = write_bundle(program, folder)
-    streams = [step.payload.stream for step in program.npu_steps]
-    on_cpu = {step.operator: None for graph in program.graphs for step in graph.steps if isinstance(step, CpuStep)}
+    streams = [node.payload.stream for node in program.npu_nodes]
+    on_cpu = {node.operator: None for graph in program.graphs for node in graph.nodes if isinstance(node, CpuNode)}
     if not streams:
         print_fact("Note", NOTHING_ON_NPU)
     print_fact("NPU", ", ".join(filter(None, (program.npu.name, program.mode_name or program.memory_mode))))

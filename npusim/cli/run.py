@@ -185,8 +185,8 @@ def _write_values(simulator: "Simulator", result: "Result", folder: str, names: 
     memories = simulator.program.memories
     contents = {
         Path(folder, f"region{number}.bin"): simulator.region(number).tobytes()
-        for step in simulator.program.npu_steps
-        for number, region in step.regions.items()
+        for node in simulator.program.npu_nodes
+        for number, region in node.regions.items()
         if memories[region.memory].role != "constants" and memories[region.memory].size
     }
     if not contents:

@@ -14,7 +14,7 @@ from itertools import chain
 import numpy as np
 
 from npudriver.errors import Error
-from npudriver.program import Graph, Label, NpuStep, Placement, Program
+from npudriver.program import Graph, Label, NpuNode, Placement, Program
 from npusim.compiler.source_graphs import CLAMPS, MOVES, SourceGraph, source_graphs_of
 from npusim.ops.footprint import steps_of
 from npusim.ops.naming import consumer_of
@@ -32,9 +32,9 @@ _FIRST_CHAIN = 16  # chaining buffers count as regions from this number on
 def with_every_label(program: Program) -> Program:
     """Labels the rest of each stream that has been named from Vela's database and a source model."""
     sources = cache(lambda: source_graphs_of(program))
-    graphs = {step: number for number, graph in enumerate(program.graphs) for step in graph.steps}
+    graphs = {node: number for number, graph in enumerate(program.graphs) for node in graph.nodes}
 
-    def completed(stream: NpuStep) -> NpuStep:
+    def completed(stream: NpuNode) -> NpuNode:
         if not (stream.labels or program.database):
             return stream
         try:
@@ -52,7 +52,7 @@ def with_every_label(program: Program) -> Program:
         found = _Attribution(program, program.graphs[number], stream, works, sources()[number]).labels(set(unlisted))
         return replace(stream, labels=dict(sorted({**stream.labels, **found}.items())))
 
-    return program.with_npu_steps(completed) if program.source or program.tosa_source else program
+    return program.with_npu_nodes(completed) if program.source or program.tosa_source else program
 
 
 def _brings_constants(steps: Sequence[Step], position: int) -> bool:
@@ -69,7 +69,7 @@ class _Attribution:
     The stream's inputs count as writers after the last work, and its outputs as readers there.
     """
 
-    def __init__(self, program: Program, graph: Graph, stream: NpuStep, works: list[Work], source: SourceGraph) -> None:
+    def __init__(self, program: Program, graph: Graph, stream: NpuNode, works: list[Work], source: SourceGraph) -> None:
         self._works, self._source = works, source
         indices = {operator.label: index for index, operator in enumerate(source.operators)}
         labels = {position: stream.labels.get(work.offset) for position, work in enumerate(works)}

@@ -43,7 +43,7 @@ def compile_if_source(data: bytes, npu: Npu, settings: vela.Settings) -> Program
         raise
     except Error as error:
         raise Error(f"{find_vela(settings.command)} made an unusable file of it: {error}") from None
-    if not any(program.npu_steps) and _is_float(program):
+    if not any(program.npu_nodes) and _is_float(program):
         raise Error(_FLOAT_MODEL)
     program = noting_lost_outputs(replace(program, source=data), source.outputs)
     return _as_compiled_here(program, settings, compilation, source.labels[0])

@@ -11,7 +11,7 @@ from dataclasses import replace
 from npudriver.errors import Fault
 from npudriver.isa.commands import KERNEL_COMMANDS
 from npudriver.isa.stream import decode
-from npudriver.program import Label, NpuStep, Program
+from npudriver.program import Label, NpuNode, Program
 from npusim.compiler.source_graphs import SourceGraph, source_graphs_of
 
 # Vela does not escape tensor names, so the file is not always well-formed XML.
@@ -105,16 +105,16 @@ def with_names(program: Program, text: str) -> Program | None:
         return None
     unclaimed, known = database.queues, database.labels
 
-    def labelled(step: NpuStep) -> NpuStep:
+    def labelled(node: NpuNode) -> NpuNode:
         with suppress(Fault):  # a broken stream is reported when it runs
-            commands = {found.offset: found.command.name for found in decode(step.payload.stream, program.npu)}
+            commands = {found.offset: found.command.name for found in decode(node.payload.stream, program.npu)}
             for position, queue in enumerate(unclaimed):
                 if keys := _keys_by_offset(queue, commands):
                     del unclaimed[position]
-                    return replace(step, labels={offset: known[key] for offset, key in keys.items() if key in known})
-        return step
+                    return replace(node, labels={offset: known[key] for offset, key in keys.items() if key in known})
+        return node
 
-    named = program.with_npu_steps(labelled)
+    named = program.with_npu_nodes(labelled)
     return None if unclaimed else replace(named, database=text)
 
 

@@ -46,7 +46,7 @@ def load(path: files.PathLike, npu: Npu | None = None, settings: vela.Settings |
             program = names.with_names(_with_names_from_beside(program, path), path)
             is_alone = found.data[:4] in payload.MAGICS or not container_of(found.data)
             require_streams(program, path, is_alone)
-        if any(fades_into_zeros(step.payload.stream) for step in program.npu_steps):
+        if any(fades_into_zeros(node.payload.stream) for node in program.npu_nodes):
             raise Error("a command stream turns into zeros before its OP_STOP; is the file truncated?")
         if settings.retune:
             raise Error("it is already compiled, so it cannot be retuned; give the source model")

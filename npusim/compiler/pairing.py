@@ -13,7 +13,7 @@ from npudriver import files
 from npudriver.errors import Error
 from npudriver.formats import tosa
 from npudriver.formats.tflite import IDENTIFIER, TfliteModel
-from npudriver.program import Label, NpuStep, Program, Tensor
+from npudriver.program import Label, NpuNode, Program, Tensor
 from npusim.compiler import debug_database, vela
 from npusim.compiler.attribution import with_every_label
 from npusim.compiler.compiling import lost_outputs, noting_lost_outputs
@@ -50,16 +50,16 @@ def with_source(
     if program.database:
         program = debug_database.with_names(program, program.database) or program
     elif all(stream.labels for stream in _streams(program)):
-        program = program.with_npu_steps(lambda step: _renamed(step, dict(enumerate(operators))))
+        program = program.with_npu_nodes(lambda node: _renamed(node, dict(enumerate(operators))))
     else:
         program = _named_afresh(program, path, memory_mode, vela_command)
     return with_every_label(program)
 
 
-def _renamed(step: NpuStep, operators: Mapping[int | None, Label]) -> NpuStep:
-    labels = step.labels.items()
+def _renamed(node: NpuNode, operators: Mapping[int | None, Label]) -> NpuNode:
+    labels = node.labels.items()
     renamed = {at: replace(operators.get(label.source_index, label), part=label.part) for at, label in labels}
-    return replace(step, labels=renamed)
+    return replace(node, labels=renamed)
 
 
 def _named_afresh(
@@ -97,16 +97,16 @@ def _with_tosa(program: Program, data: bytes, path: Path) -> tuple[Program, Sequ
         raise Error(f"{path} is not the source of this file: {error}") from None
 
 
-def _labelled(program: Program, labels: dict[NpuStep, dict[int, Label]]) -> Program:
-    return program.with_npu_steps(lambda step: replace(step, labels=labels.get(step, {})))
+def _labelled(program: Program, labels: dict[NpuNode, dict[int, Label]]) -> Program:
+    return program.with_npu_nodes(lambda node: replace(node, labels=labels.get(node, {})))
 
 
 def _listed(tensors: Sequence[Tensor]) -> str:
     return ", ".join(f"{tensor.dtype} {list(tensor.shape)}" for tensor in tensors) or "none"
 
 
-def _streams(program: Program) -> list[NpuStep]:
-    return [step for step in program.graphs[0].steps if isinstance(step, NpuStep)]
+def _streams(program: Program) -> list[NpuNode]:
+    return [node for node in program.graphs[0].nodes if isinstance(node, NpuNode)]
 
 
 def _work(op: Operation) -> tuple:
@@ -114,7 +114,7 @@ def _work(op: Operation) -> tuple:
     return op.title, *windows, op.kernel.x.stride, op.sums_over_depth and op.ifm.shape.depth, op.ofm.dtype.itemsize
 
 
-def _with_producers(program: Program, stream: NpuStep) -> Iterator[tuple[Operation, int | None]]:
+def _with_producers(program: Program, stream: NpuNode) -> Iterator[tuple[Operation, int | None]]:
     """Each operation, with the offset of the one that wrote its input."""
     earlier: list[Operation] = []
     for op in steps_of(program, stream):
@@ -124,14 +124,14 @@ def _with_producers(program: Program, stream: NpuStep) -> Iterator[tuple[Operati
             earlier.append(op)
 
 
-def _borrowed_labels(program: Program, fresh: Program) -> dict[NpuStep, dict[int, Label]] | None:
+def _borrowed_labels(program: Program, fresh: Program) -> dict[NpuNode, dict[int, Label]] | None:
     """None unless the two programs do just the same work."""
     remaining: Counter[_Job] = Counter()
     for stream in _streams(fresh):
         for op, producer in _with_producers(fresh, stream):
             label, fed_by = stream.labels.get(op.offset, Label(op.title)), stream.labels.get(producer or -1)
             remaining[_Job(label, _work(op), fed_by, (op.ifm.zero_point, op.ofm.zero_point))] += op.shape.elements
-    named: dict[NpuStep, dict[int, Label]] = {}
+    named: dict[NpuNode, dict[int, Label]] = {}
     for stream in _streams(program):
         labels = named[stream] = {}
         for op, producer in _with_producers(program, stream):

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from npudriver.isa.stream import decode
-from npudriver.program import CpuStep, Label, Program
+from npudriver.program import CpuNode, Label, Program
 
 _log = logging.getLogger(__name__)
 # As regor and the Python core word it. Each gives the name of the operator's output, then the reason.
@@ -21,9 +21,9 @@ def log_placement(program: Program, source: Sequence[Label], vela_log: str) -> N
     if not _log.isEnabledFor(logging.INFO):
         return
     reasons = {name: " ".join(why.split()).lstrip("- ") for form in _REFUSALS for name, why in form.findall(vela_log)}
-    on_cpu = [step for step in program.graphs[0].steps if isinstance(step, CpuStep)]
-    named = {step.name for step in on_cpu}
-    unnamed = {step.operator for step in on_cpu if step.name not in {label.name for label in source}}
+    on_cpu = [node for node in program.graphs[0].nodes if isinstance(node, CpuNode)]
+    named = {node.name for node in on_cpu}
+    unnamed = {node.operator for node in on_cpu if node.name not in {label.name for label in source}}
     commands = _commands_by_operator(program)
     for index, label in enumerate(source):
         if index in commands:
@@ -37,9 +37,9 @@ def log_placement(program: Program, source: Sequence[Label], vela_log: str) -> N
 
 def _commands_by_operator(program: Program) -> dict[int | None, Counter[str]]:
     commands: dict[int | None, Counter[str]] = defaultdict(Counter)
-    for step in program.graphs[0].steps:
-        if not isinstance(step, CpuStep):
-            for found in decode(step.payload.stream, program.npu):
-                if found.offset in step.labels:
-                    commands[step.labels[found.offset].source_index][found.command.name] += 1
+    for node in program.graphs[0].nodes:
+        if not isinstance(node, CpuNode):
+            for found in decode(node.payload.stream, program.npu):
+                if found.offset in node.labels:
+                    commands[node.labels[found.offset].source_index][found.command.name] += 1
     return commands

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from npudriver.formats.tflite import TfliteModel
-from npudriver.program import CpuStep, NpuStep, Program, Tensor
+from npudriver.program import CpuNode, NpuNode, Program, Tensor
 from npusim.compiler.source_graphs import ADDRESSING, CLAMPS, RESHAPES
 from npusim.compiler.source_graphs import MOVES as MOVES
 from npusim.ops.joining import UPRIGHT
@@ -25,22 +25,22 @@ class SourceModel:
     def __init__(self, compiled: Program) -> None:
         self.program = TfliteModel(compiled.source).program(compiled.npu)
         self.graph, self.tensors = self.program.graphs[0], self.program.tensors
-        self.steps = [step for step in self.graph.steps if isinstance(step, CpuStep)]
-        self.makers = {tensor: step for step in self.steps for tensor in step.outputs}
+        self.nodes = [node for node in self.graph.nodes if isinstance(node, CpuNode)]
+        self.makers = {tensor: node for node in self.nodes for tensor in node.outputs}
         self._readers: dict[int, list[int]] = defaultdict(list)
-        for index, step in enumerate(self.steps):
-            for tensor in step.inputs:
+        for index, node in enumerate(self.nodes):
+            for tensor in node.inputs:
                 self._readers[tensor].append(index)
         self.kept = self._kept(compiled)  # for the compiled program's own tensors
-        main = compiled.graphs[0].steps
-        labels = (label for step in main if isinstance(step, NpuStep) for label in step.labels.values())
+        main = compiled.graphs[0].nodes
+        labels = (label for node in main if isinstance(node, NpuNode) for label in node.labels.values())
         self._executed = {label.source_index for label in labels}
-        self.on_cpu = {self.kept.get(tensor) for step in main if isinstance(step, CpuStep) for tensor in step.outputs}
-        self._executed |= {index for index, step in enumerate(self.steps) if self.on_cpu & set(step.outputs)}
+        self.on_cpu = {self.kept.get(tensor) for node in main if isinstance(node, CpuNode) for tensor in node.outputs}
+        self._executed |= {index for index, node in enumerate(self.nodes) if self.on_cpu & set(node.outputs)}
 
     @cached_property
     def has_state(self) -> bool:
-        return any(tensor.variable for tensor in self.tensors) or any(step.resource for step in self.steps)
+        return any(tensor.variable for tensor in self.tensors) or any(node.resource for node in self.nodes)
 
     def typed(self, index: int, values: np.ndarray) -> np.ndarray:
         """The same bytes, with the type and shape of a tensor."""
@@ -57,7 +57,7 @@ class SourceModel:
 
         graph = compiled.graphs[0]
         written = (
-            step.outputs if isinstance(step, CpuStep) else [at.tensor for at in step.outputs] for step in graph.steps
+            node.outputs if isinstance(node, CpuNode) else [at.tensor for at in node.outputs] for node in graph.nodes
         )
         made = {index: compiled.tensors[index] for outputs in written for index in outputs}
         pairs = matches(lambda tensor: (tensor.shape, tensor.dtype, tensor.quantization))
@@ -71,12 +71,12 @@ class SourceModel:
 
     def result_of(self, index: int | None, last: Operation, size: int) -> int | None:
         """The tensor that the operations of a source operator write: its own, or that of one fused behind it."""
-        if index is None or index not in range(len(self.steps)) or len(self.steps[index].outputs) != 1:
+        if index is None or index not in range(len(self.nodes)) or len(self.nodes[index].outputs) != 1:
             return None
-        result = tensor = self.steps[index].outputs[0]
-        operators, next_operator = {self.steps[index].operator}, ""
+        result = tensor = self.nodes[index].outputs[0]
+        operators, next_operator = {self.nodes[index].operator}, ""
         while len(readers := self._readers[tensor]) == 1 and tensor not in self.kept.values():
-            follower = self.steps[readers[0]]
+            follower = self.nodes[readers[0]]
             next_operator = follower.operator
             if follower.operator in ADDRESSING and self._may_be_fused_through(follower, last):
                 return None
@@ -97,12 +97,12 @@ class SourceModel:
         found = self.tensors[result]
         return result if (math.prod(found.shape), found.dtype) == (size, last.ofm.dtype) else None
 
-    def _may_be_fused_through(self, move: CpuStep, op: Operation) -> bool:
+    def _may_be_fused_through(self, move: CpuNode, op: Operation) -> bool:
         """Whether the table of `op` may be that of an operator behind a slice, which has no command of its own."""
         behind = (reader for tensor in move.outputs for reader in self._readers[tensor] if reader not in self._executed)
-        return op.table is not None and any(self.steps[reader].operator not in MOVES for reader in behind)
+        return op.table is not None and any(self.nodes[reader].operator not in MOVES for reader in behind)
 
-    def _is_fused(self, follower: CpuStep, op: Operation, before: int) -> bool | None:
+    def _is_fused(self, follower: CpuNode, op: Operation, before: int) -> bool | None:
         """Whether `op` also does the work of an operator that has no command. None if the stream does not tell."""
         if follower.operator in CLAMPS:
             return True

@@ -7,7 +7,7 @@ import numpy as np
 
 from npudriver.arena import initial_value
 from npudriver.errors import Error
-from npudriver.program import CpuStep, Tensor
+from npudriver.program import CpuNode, Tensor
 
 if TYPE_CHECKING:
     from npusim.cpu.interpreter import Interpreter
@@ -18,15 +18,15 @@ class Cpu:
 
     def __init__(self, tensors: Sequence[Tensor], choices: Sequence[str] = ()) -> None:
         self._tensors, self._choices = tensors, choices
-        self._interpreters: dict[CpuStep, Interpreter] = {}
+        self._interpreters: dict[CpuNode, Interpreter] = {}
         self._resources: dict[str, np.ndarray] = {}
 
     @property
     def operators_by_interpreter(self) -> dict[str, list[str]]:
         """The kinds of operator that have run so far."""
         kinds: dict[str, set[str]] = {}
-        for step, interpreter in self._interpreters.items():
-            kinds.setdefault(interpreter.name, set()).add(step.operator)
+        for node, interpreter in self._interpreters.items():
+            kinds.setdefault(interpreter.name, set()).add(node.operator)
         return {name: sorted(operators) for name, operators in kinds.items() if name}
 
     def reset(self) -> None:
@@ -34,30 +34,30 @@ class Cpu:
         self._interpreters.clear()
         self._resources.clear()
 
-    def run(self, step: CpuStep, inputs: list[np.ndarray]) -> list[np.ndarray]:
+    def run(self, node: CpuNode, inputs: list[np.ndarray]) -> list[np.ndarray]:
         """The value of a resource's handle is its name."""
-        match step.operator, inputs, step.outputs:
+        match node.operator, inputs, node.outputs:
             case "VAR_HANDLE", [], [_]:
-                return [np.array(step.resource)]
+                return [np.array(node.resource)]
             case "READ_VARIABLE", [handle], [output]:
                 return [self._resources.get(str(handle), initial_value(self._tensors[output]))]
             case "ASSIGN_VARIABLE", [handle, value], []:
                 self._resources[str(handle)] = value.copy()
                 return []
         try:
-            return self._interpreter(step).run(inputs)
+            return self._interpreter(node).run(inputs)
         except Error as error:
             raise Error(
-                f"operator '{step.name}' ({step.operator}) failed on the CPU, which leaves only timing: {error}"
+                f"operator '{node.name}' ({node.operator}) failed on the CPU, which leaves only timing: {error}"
             ) from None
 
-    def _interpreter(self, step: CpuStep) -> "Interpreter":
+    def _interpreter(self, node: CpuNode) -> "Interpreter":
         from npusim.cpu.interpreter import LITERT, Interpreter
 
-        if not step.model:
+        if not node.model:
             raise Error("it does not work on tensors of numbers")
-        if step not in self._interpreters:
+        if node not in self._interpreters:
             # Converters often leave out the output shapes of a custom operator, and TFLite Micro never works them out.
-            unshaped = step.is_custom and not all(self._tensors[index].shape for index in step.outputs)
-            self._interpreters[step] = Interpreter(step.model, (LITERT,) if unshaped else self._choices)
-        return self._interpreters[step]
+            unshaped = node.is_custom and not all(self._tensors[index].shape for index in node.outputs)
+            self._interpreters[node] = Interpreter(node.model, (LITERT,) if unshaped else self._choices)
+        return self._interpreters[node]

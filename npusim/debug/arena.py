@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npudriver.program import CpuStep, Graph, Label, NpuStep, Placement, Program
+from npudriver.program import CpuNode, Graph, Label, NpuNode, Placement, Program
 from npusim.ops.footprint import steps_of
 from npusim.ops.types import Control, Span
 
@@ -19,19 +19,19 @@ class Use(NamedTuple):
     offset: int | None  # of the operation in its stream; None on the CPU
 
 
-def uses(program: Program, labels: Mapping[NpuStep, Mapping[int, Label]]) -> list[Use]:
+def uses(program: Program, labels: Mapping[NpuNode, Mapping[int, Label]]) -> list[Use]:
     """Each layer at its fullest, the largest first."""
     fullest: dict[tuple[str, str], Use] = {}
     for graph in program.graphs:
-        for step, alive in _alive_tensors(program, graph):
-            if isinstance(step, CpuStep):
-                found = [Use(sum(alive.values()), step.name, step.name, None)]
+        for node, alive in _alive_tensors(program, graph):
+            if isinstance(node, CpuNode):
+                found = [Use(sum(alive.values()), node.name, node.name, None)]
             else:
-                own = {at.tensor for at in (*step.inputs, *step.outputs) if _in_arena(program, step, at.region)}
+                own = {at.tensor for at in (*node.inputs, *node.outputs) if _in_arena(program, node, at.region)}
                 waiting = sum(nbytes for tensor, nbytes in alive.items() if tensor not in own)
                 found = [
-                    Use(waiting + live, labels[step][offset].name, step.name, offset)
-                    for offset, live in _live_in_stream(program, step)
+                    Use(waiting + live, labels[node][offset].name, node.name, offset)
+                    for offset, live in _live_in_stream(program, node)
                 ]
             for use in found:
                 key = (use.subgraph, use.layer)
@@ -40,43 +40,43 @@ def uses(program: Program, labels: Mapping[NpuStep, Mapping[int, Label]]) -> lis
     return sorted(fullest.values(), key=lambda use: -use.live_bytes)
 
 
-def highest_layer(program: Program, labels: Mapping[NpuStep, Mapping[int, Label]]) -> str | None:
+def highest_layer(program: Program, labels: Mapping[NpuNode, Mapping[int, Label]]) -> str | None:
     """The first layer to reach the highest address. Gaps in Vela's plan can make it another than the fullest."""
     ends = (
-        (step.regions[span.region].offset + span.end, labels[step][work.offset].name)
-        for step in program.npu_steps
-        for work in steps_of(program, step)
+        (node.regions[span.region].offset + span.end, labels[node][work.offset].name)
+        for node in program.npu_nodes
+        for work in steps_of(program, node)
         if not isinstance(work, Control)
         for span in (*work.reads, *work.writes)
-        if _in_arena(program, step, span.region)
+        if _in_arena(program, node, span.region)
     )
     return max(ends, key=lambda end: end[0], default=(0, None))[1]
 
 
-def _in_arena(program: Program, step: NpuStep, region: int) -> bool:
-    return region in step.regions and program.memories[step.regions[region].memory].role == "arena"
+def _in_arena(program: Program, node: NpuNode, region: int) -> bool:
+    return region in node.regions and program.memories[node.regions[region].memory].role == "arena"
 
 
-def _alive_tensors(program: Program, graph: Graph) -> Iterator[tuple[NpuStep | CpuStep, dict[int, int]]]:
-    """Each step, with the size of each tensor that exists while it runs."""
+def _alive_tensors(program: Program, graph: Graph) -> Iterator[tuple[NpuNode | CpuNode, dict[int, int]]]:
+    """Each node, with the size of each tensor that exists while it runs."""
     first, last = dict.fromkeys(graph.inputs, 0), {}
-    for position, step in enumerate(graph.steps):
-        for operand in (*step.inputs, *step.outputs):
+    for position, node in enumerate(graph.nodes):
+        for operand in (*node.inputs, *node.outputs):
             tensor = operand.tensor if isinstance(operand, Placement) else operand
             first.setdefault(tensor, position)
             last[tensor] = position
-    last |= dict.fromkeys(graph.outputs, len(graph.steps))
+    last |= dict.fromkeys(graph.outputs, len(graph.nodes))
     sizes = {index: program.tensors[index].nbytes for index in last if not program.tensors[index].data}
-    for position, step in enumerate(graph.steps):
-        yield step, {index: size for index, size in sizes.items() if first.get(index, 0) <= position <= last[index]}
+    for position, node in enumerate(graph.nodes):
+        yield node, {index: size for index, size in sizes.items() if first.get(index, 0) <= position <= last[index]}
 
 
-def _live_in_stream(program: Program, step: NpuStep) -> Iterator[tuple[int, int]]:
+def _live_in_stream(program: Program, node: NpuNode) -> Iterator[tuple[int, int]]:
     """For each operation's offset, the bytes that it touches or that hold a value for a later one."""
-    work = [each for each in steps_of(program, step) if not isinstance(each, Control)]
+    work = [each for each in steps_of(program, node) if not isinstance(each, Control)]
     inputs, outputs = (
         [Span(at.region, at.offset, program.tensors[at.tensor].nbytes) for at in placed]
-        for placed in (step.inputs, step.outputs)
+        for placed in (node.inputs, node.outputs)
     )
     moments = [([], inputs), *((each.reads, each.writes) for each in work), (outputs, [])]
     touches = [
@@ -84,8 +84,8 @@ def _live_in_stream(program: Program, step: NpuStep) -> Iterator[tuple[int, int]
         for time, both in enumerate(moments)
         for writes, spans in enumerate(both)
         for span in spans
-        if _in_arena(program, step, span.region)
-        for base in [step.regions[span.region].memory * _MEMORY_SPACING + step.regions[span.region].offset]
+        if _in_arena(program, node, span.region)
+        for base in [node.regions[span.region].memory * _MEMORY_SPACING + node.regions[span.region].offset]
     ]
     edges = np.array(sorted({edge for touch in touches for edge in touch[2:]}), np.int64)
     sizes = np.diff(edges)

@@ -6,7 +6,7 @@ from typing import Any
 
 from npudriver import files
 from npudriver.errors import Error
-from npudriver.program import CpuStep, NpuStep, Placement, Program
+from npudriver.program import CpuNode, NpuNode, Placement, Program
 from npusim.boards.system import DEFAULT_SYSTEM, System
 from npusim.debug.arena import highest_layer, uses
 from npusim.ops.footprint import region_ends, steps_of, with_sizes
@@ -120,7 +120,7 @@ def inspect(
             "name": graph.name,
             "inputs": _tensors(program, graph.inputs),
             "outputs": _tensors(program, graph.outputs),
-            "subgraphs": [_subgraph(program, step) for step in graph.steps],
+            "subgraphs": [_subgraph(program, node) for node in graph.nodes],
         }
         for graph in program.graphs
     ]
@@ -148,19 +148,19 @@ def _tensors(program: Program, operands: Iterable[int | Placement]) -> list[Entr
     return entries
 
 
-def _subgraph(program: Program, step: NpuStep | CpuStep) -> Entry:
-    tensors = {"inputs": _tensors(program, step.inputs), "outputs": _tensors(program, step.outputs)}
-    if isinstance(step, CpuStep):
-        calls = [graph.name for index in step.graphs for graph in program.graphs[index : index + 1]]
-        return {"name": step.name, "device": "CPU", "operator": step.operator, "calls": calls, **tensors}
+def _subgraph(program: Program, node: NpuNode | CpuNode) -> Entry:
+    tensors = {"inputs": _tensors(program, node.inputs), "outputs": _tensors(program, node.outputs)}
+    if isinstance(node, CpuNode):
+        calls = [graph.name for index in node.graphs for graph in program.graphs[index : index + 1]]
+        return {"name": node.name, "device": "CPU", "operator": node.operator, "calls": calls, **tensors}
     return {
-        "name": step.name,
+        "name": node.name,
         "device": "NPU",
         "npu": program.npu.name,
-        "fingerprint": {"config": step.payload.config_word, "id": step.payload.id_word},
-        "stream": list(program.npu_steps).index(step),
-        "stream_bytes": len(step.payload.stream),
-        "operations": sum(isinstance(each, Operation) for each in steps_of(program, step)),
+        "fingerprint": {"config": node.payload.config_word, "id": node.payload.id_word},
+        "stream": list(program.npu_nodes).index(node),
+        "stream_bytes": len(node.payload.stream),
+        "operations": sum(isinstance(each, Operation) for each in steps_of(program, node)),
         **tensors,
     }
 
@@ -169,9 +169,9 @@ def _memories(program: Program) -> list[Entry]:
     """Each is as large as the file declares, or as the streams reach if that is more."""
     sizes = [memory.size or 0 for memory in program.memories]
     regions: list[set[int]] = [set() for _ in sizes]
-    for step in program.npu_steps:
-        ends = region_ends(program, step)
-        for number, (memory, offset) in step.regions.items():
+    for node in program.npu_nodes:
+        ends = region_ends(program, node)
+        for number, (memory, offset) in node.regions.items():
             regions[memory].add(number)
             sizes[memory] = max(sizes[memory], offset + ends[number] if number in ends else 0)
     return [

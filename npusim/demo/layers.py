@@ -91,9 +91,9 @@ def weights_and_bias(
 def _slide(x: Tensor, kernel: Pair, stride: Pair, dilation: Pair, padding: str) -> tuple[list[int], dict[str, int]]:
     """The output's batch, height and width under a sliding window, and the options that all windows share."""
     shape = [x.shape[0]]
-    for size, taps, step, gap in zip(x.shape[1:3], pair(kernel), pair(stride), pair(dilation), strict=True):
+    for size, taps, axis_stride, gap in zip(x.shape[1:3], pair(kernel), pair(stride), pair(dilation), strict=True):
         positions = size if padding == "SAME" else size - (taps - 1) * gap
-        shape.append(math.ceil(positions / step))
+        shape.append(math.ceil(positions / axis_stride))
     return shape, {"padding": getattr(schema.Padding, padding), "strideH": pair(stride)[0], "strideW": pair(stride)[1]}
 
 

@@ -35,7 +35,7 @@ def padded_layers(program: Program, result: Result) -> list[Padding]:
     # Vela may give all streams one name, so an operation is known by its work too.
     operations: dict[tuple, Operation] = {
         (stream.name, step.offset, step.macs, step.ifm.shape, step.ofm.shape): step
-        for stream in program.npu_steps
+        for stream in program.npu_nodes
         for step in steps_of(program, stream)
         if isinstance(step, Operation) and step.macs
     }
@@ -68,13 +68,15 @@ def _dimensions(op: Operation, npu: Npu) -> list[_Dimension]:
 
 def _padded_input(op: Operation, npu: Npu) -> int:
     """The most input channels that take no longer than the operation's own."""
-    depth, step, parameters = op.ifm.shape.depth, slice_depth(op, npu), parameters_of(npu)
-    last = depth % step or step
+    depth, slice_channels, parameters = op.ifm.shape.depth, slice_depth(op, npu), parameters_of(npu)
+    last = depth % slice_channels or slice_channels
 
     def cycles(channels: int) -> int:
         return rates.microblock_cycles(op, npu, parameters, op.kernel.taps, channels)
 
-    return depth - last + max(channels for channels in range(last, step + 1) if cycles(channels) == cycles(last))
+    return (
+        depth - last + max(channels for channels in range(last, slice_channels + 1) if cycles(channels) == cycles(last))
+    )
 
 
 def _fill(op: Operation, npu: Npu) -> float:

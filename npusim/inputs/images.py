@@ -77,8 +77,8 @@ def read_image(tensor: Tensor, data: bytes, pixel_range: PixelRange | None = Non
         return (pixels.astype(np.int16) + np.iinfo(tensor.dtype).min).astype(tensor.dtype)
     values = real.black + pixels / _WHITE * (real.white - real.black)
     if tensor.quantization and tensor.dtype.kind != "f":
-        steps, kind = values / tensor.quantization.scale, np.iinfo(tensor.dtype)
-        values = (np.trunc(steps + np.copysign(0.5, steps)) + tensor.quantization.zero_point).clip(kind.min, kind.max)
+        levels, kind = values / tensor.quantization.scale, np.iinfo(tensor.dtype)
+        values = (np.trunc(levels + np.copysign(0.5, levels)) + tensor.quantization.zero_point).clip(kind.min, kind.max)
     return values.astype(tensor.dtype)
 
 

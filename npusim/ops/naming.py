@@ -7,7 +7,7 @@ from dataclasses import replace
 from npudriver.errors import Error, Fault
 from npudriver.isa.stream import decode
 from npudriver.npus import Npu
-from npudriver.program import Label, NpuStep
+from npudriver.program import Label, NpuNode
 from npusim.ops.parser import KERNELS, walk
 from npusim.ops.types import INTERNAL, Control, Dma, Operation, Step
 
@@ -71,15 +71,15 @@ def _readable_steps(stream: bytes, npu: Npu) -> Iterator[Step]:
         yield from walk(stream, npu)
 
 
-def named_fault(fault: Fault, step: NpuStep, npu: Npu) -> Fault:
+def named_fault(fault: Fault, node: NpuNode, npu: Npu) -> Fault:
     """The fault, with the name of the operation that it happened in or on the way to."""
-    steps = [found for found in _readable_steps(step.payload.stream, npu) if not isinstance(found, Control)]
-    labels = label_steps(steps, step.labels)
+    steps = [found for found in _readable_steps(node.payload.stream, npu) if not isinstance(found, Control)]
+    labels = label_steps(steps, node.labels)
     offset = min((offset for offset in labels if fault.offset is not None and offset >= fault.offset), default=None)
     if offset is not None:
         return Fault(fault.cause, fault.flag, fault.offset, labels[offset].full_name)
     index = sum(isinstance(found, Operation) for found in steps)
-    return Fault(fault.cause, fault.flag, fault.offset, _unparsed_name(fault, step.payload.stream, npu, index))
+    return Fault(fault.cause, fault.flag, fault.offset, _unparsed_name(fault, node.payload.stream, npu, index))
 
 
 def _unparsed_name(fault: Fault, stream: bytes, npu: Npu, index: int) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npudriver.program import CpuStep, Label, NpuStep, Program, Quantization, Tensor
+from npudriver.program import CpuNode, Label, NpuNode, Program, Quantization, Tensor
 from npusim.compiler.source_tensors import SourceModel
 from npusim.ops.footprint import steps_of
 from npusim.ops.joining import Pieces, feeds, pieces_by_layer, side_by_side
@@ -40,15 +40,15 @@ def _source_targets(source: SourceModel, layers: dict[Label, Pieces], copied: se
         if tensor is not None:
             found[tensor] = pieces
     own = {label.source_index: pieces for label, pieces in layers.items()}
-    for index, step in enumerate(source.steps):
-        if step.operator == "CONCATENATION" and step.outputs[0] not in found and index not in copied:
+    for index, node in enumerate(source.nodes):
+        if node.operator == "CONCATENATION" and node.outputs[0] not in found and index not in copied:
             copies = [own[index]] if index in own else []
             read = [op.ifm for part in copies for op in part.operations]
-            inputs = (found[tensor] for tensor in step.inputs if tensor in found)
+            inputs = (found[tensor] for tensor in node.inputs if tensor in found)
             in_place = [part for part in inputs if not any(feeds(part.operations[0], operand) for operand in read)]
-            if whole := side_by_side(copies + in_place, math.prod(source.tensors[step.outputs[0]].shape)):
-                found[step.outputs[0]] = whole
-    return [_Target(step.name, found[tensor], tensor) for tensor, step in source.makers.items() if tensor in found]
+            if whole := side_by_side(copies + in_place, math.prod(source.tensors[node.outputs[0]].shape)):
+                found[node.outputs[0]] = whole
+    return [_Target(node.name, found[tensor], tensor) for tensor, node in source.makers.items() if tensor in found]
 
 
 class Layers:
@@ -59,11 +59,11 @@ class Layers:
         self.source = SourceModel(program) if program.source else None
         self.in_bricks = left_in_bricks(program)
         self.finished_later = {n: at for n, at in finished_later(program).items() if n not in self.in_bricks}
-        self.targets: dict[NpuStep, list[_Target]] = {}
+        self.targets: dict[NpuNode, list[_Target]] = {}
         for stream, labels in labels_of(program).items():
             steps = steps_of(program, stream)
             # Vela's database does not say which subgraph an operator is in, and a branch may skip or repeat any piece.
-            followed = stream in program.graphs[0].steps and not has_branches(steps)
+            followed = stream in program.graphs[0].nodes and not has_branches(steps)
             operations = [step for step in steps if followed and isinstance(step, Operation)]
             layers = pieces_by_layer(operations, labels)
             if self.source and stream.labels:
@@ -84,13 +84,13 @@ class Layers:
 
 
 class Capture:
-    """Follows one inference. `value` gives a tensor of the program once the step that makes it has ended."""
+    """Follows one inference. `value` gives a tensor of the program once the node that makes it has ended."""
 
     def __init__(
         self, layers: Layers, value: Callable[[int], np.ndarray], on_layer: Callable[[LayerOutput], object]
     ) -> None:
         self._layers, self._value, self._on_layer = layers, value, on_layer
-        self._running: NpuStep | CpuStep | None = None
+        self._running: NpuNode | CpuNode | None = None
         self._outputs: dict[int, np.ndarray] = {}
         self._finished: list[LayerOutput] = []  # by the running stream, for earlier ones
 
@@ -101,25 +101,25 @@ class Capture:
             if moment == (self._running, work.offset):  # read at once, since the stream may reuse its place
                 self._finished.append(self._of_tensor(index, self._tensor(index).name, 0))
 
-    def begin(self, step: NpuStep | CpuStep) -> None:
-        """Steps of other graphs belong to the IF or WHILE that calls them."""
-        if step in self._layers.program.graphs[0].steps:
+    def begin(self, node: NpuNode | CpuNode) -> None:
+        """Nodes of other graphs belong to the IF or WHILE that calls them."""
+        if node in self._layers.program.graphs[0].nodes:
             self.end()
-            self._running = step
+            self._running = node
 
     def end(self) -> None:
-        step, self._running = self._running, None
-        if step:
-            for output in self._of_stream(step) if isinstance(step, NpuStep) else self._of_operator(step):
+        node, self._running = self._running, None
+        if node:
+            for output in self._of_stream(node) if isinstance(node, NpuNode) else self._of_operator(node):
                 self._on_layer(output)
         self._outputs, self._finished = {}, []
 
-    def _of_operator(self, step: CpuStep) -> Iterator[LayerOutput]:
-        for slot, index in enumerate(step.outputs):
+    def _of_operator(self, node: CpuNode) -> Iterator[LayerOutput]:
+        for slot, index in enumerate(node.outputs):
             if self._tensor(index).dtype.kind != "V":  # a handle has no value
-                yield self._of_tensor(index, step.name, slot)
+                yield self._of_tensor(index, node.name, slot)
 
-    def _of_stream(self, stream: NpuStep) -> Iterator[LayerOutput]:
+    def _of_stream(self, stream: NpuNode) -> Iterator[LayerOutput]:
         """What the host reads from memory stands in for what the operations computed, where there are both."""
         unreadable = self._layers.in_bricks | self._layers.finished_later.keys()
         whole = (at.tensor for at in stream.outputs if at.tensor not in unreadable)

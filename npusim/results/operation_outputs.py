@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npudriver.program import Label, NpuStep, Program
+from npudriver.program import Label, NpuNode, Program
 from npusim.ops.footprint import steps_of
 from npusim.ops.naming import label_steps
 from npusim.ops.types import INTERNAL, Dma, FeatureMap, Operation, Span, Work
@@ -21,17 +21,17 @@ class Executed(NamedTuple):
     output: np.ndarray | None  # None for a transfer, and for an operation that only accumulates
 
 
-def labels_of(program: Program) -> dict[NpuStep, dict[int, Label]]:
+def labels_of(program: Program) -> dict[NpuNode, dict[int, Label]]:
     """A label for all the work of each stream, by offset."""
     labels, numbered = {}, 0
-    for stream in program.npu_steps:
+    for stream in program.npu_nodes:
         steps = steps_of(program, stream)
         labels[stream] = label_steps(steps, stream.labels, numbered)
         numbered += sum(isinstance(step, Operation) for step in steps)
     return labels
 
 
-def executed(name: str, stream: NpuStep, work: Work, output: np.ndarray | None) -> Executed:
+def executed(name: str, stream: NpuNode, work: Work, output: np.ndarray | None) -> Executed:
     kind = DMA if isinstance(work, Dma) else work.kind
     return Executed(name, kind, stream.name, work.offset, None if output is None else output.copy())
 

@@ -1,4 +1,4 @@
-"""Gathers the steps of a run, as they happen, into a `Result`."""
+"""Gathers the nodes of a run, as they happen, into a `ResultData`."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ import numpy as np
 from npudriver.driver import Reading
 from npudriver.isa.pmu import pmu_of
 from npudriver.layouts import LAYOUTS
-from npudriver.program import CpuStep, NpuStep, Program
+from npudriver.program import CpuNode, NpuNode, Program
 from npusim.boards.system import System
 from npusim.hw.timeline import SLICE, TRAFFIC, UNITS, Timeline
 from npusim.ops.naming import consumer_of, label_steps
@@ -31,16 +31,16 @@ class Recording:
         self._layers: dict[Source, int] = {}
         self._slices = {unit: [np.empty(0, SLICE)] for unit in UNITS}
         self._traffic = [np.empty(0, TRAFFIC)]
-        self._first_numbers: dict[NpuStep, int] = {}  # a stream that runs again keeps its operations' made-up names
+        self._first_numbers: dict[NpuNode, int] = {}  # a stream that runs again keeps its operations' made-up names
         self._numbered = 0
 
-    def add(self, step: NpuStep | CpuStep, reading: Reading | None, timeline: Timeline | None) -> None:
-        if isinstance(step, CpuStep):
-            layer = self._layer(Source(step.name, step.operator, None))
-            self._ops.append(Op(step.name, CPU, self._cycles, self._cycles, layer, {}))
+    def add(self, node: NpuNode | CpuNode, reading: Reading | None, timeline: Timeline | None) -> None:
+        if isinstance(node, CpuNode):
+            layer = self._layer(Source(node.name, node.operator, None))
+            self._ops.append(Op(node.name, CPU, self._cycles, self._cycles, layer, {}))
             return
         assert reading and timeline
-        owners = self._add_ops(step, timeline)
+        owners = self._add_ops(node, timeline)
         for unit, slices in timeline.slices.items():
             self._slices[unit].append(self._placed(slices, owners))
         self._traffic.append(self._placed(timeline.traffic, owners))
@@ -72,7 +72,7 @@ class Recording:
     def _layer(self, source: Source) -> int:
         return self._layers.setdefault(source, len(self._layers))
 
-    def _add_ops(self, stream: NpuStep, timeline: Timeline) -> np.ndarray:
+    def _add_ops(self, stream: NpuNode, timeline: Timeline) -> np.ndarray:
         """Returns, for each step, the index of the operation that answers for it."""
         if stream not in self._first_numbers:
             self._first_numbers[stream] = self._numbered
@@ -106,7 +106,7 @@ class Recording:
 
 
 @lru_cache(maxsize=64)  # a sweep times one stream again and again
-def _describe(stream: NpuStep, steps: tuple[Step, ...], first_number: int) -> dict[int, tuple[Source, Op]]:
+def _describe(stream: NpuNode, steps: tuple[Step, ...], first_number: int) -> dict[int, tuple[Source, Op]]:
     """All that does not depend on time, by position among the steps. So far a consumer is a position too."""
     labels = label_steps(steps, stream.labels, first_number)
     works = {position: step for position, step in enumerate(steps) if not isinstance(step, Control)}
@@ -122,7 +122,7 @@ def _describe(stream: NpuStep, steps: tuple[Step, ...], first_number: int) -> di
     return described or {0: (Source(stream.name, CONTROL, None), Op(stream.name, CONTROL, 0, 0, 0, {}))}
 
 
-def _untimed(name: str, work: Work, stream: NpuStep) -> Op:
+def _untimed(name: str, work: Work, stream: NpuNode) -> Op:
     reads, writes = _accesses(work.reads, stream), _accesses(work.writes, stream)
     op = Op(name, DMA, 0, 0, 0, {}, stream=stream.name, offset=work.offset, reads=reads, writes=writes)
     if isinstance(work, Dma):
@@ -137,7 +137,7 @@ def _untimed(name: str, work: Work, stream: NpuStep) -> Op:
     )
 
 
-def _accesses(spans: Iterable[Span], stream: NpuStep) -> tuple[Access, ...]:
+def _accesses(spans: Iterable[Span], stream: NpuNode) -> tuple[Access, ...]:
     def access(span: Span) -> Access:
         memory, offset = (None, 0) if span.region == INTERNAL else stream.regions[span.region]
         return Access(memory, offset + span.start, span.length)

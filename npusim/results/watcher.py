@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from npudriver.program import CpuStep, Label, NpuStep, Program
+from npudriver.program import CpuNode, Label, NpuNode, Program
 from npusim.hw.timeline import Timeline
 from npusim.ops.types import Control, Work
 from npusim.results.operation_outputs import Executed, executed, labels_of, log_line
@@ -28,7 +28,7 @@ class Watching:
         self._program, self._value = program, value
 
     @cached_property
-    def _labels(self) -> dict[NpuStep, dict[int, Label]]:
+    def _labels(self) -> dict[NpuNode, dict[int, Label]]:
         return labels_of(self._program)
 
     @cached_property
@@ -49,22 +49,22 @@ class Watching:
 
 class Watcher:
     def __init__(
-        self, labels: dict[NpuStep, dict[int, Label]], on_operation: OnOperation | None, capture: "Capture | None"
+        self, labels: dict[NpuNode, dict[int, Label]], on_operation: OnOperation | None, capture: "Capture | None"
     ) -> None:
         self._labels, self._on_operation, self._capture = labels, on_operation, capture
         self._logs = _log.isEnabledFor(logging.DEBUG)
         self._cycle = 0
 
-    def begin(self, step: NpuStep | CpuStep, is_timed: bool) -> Callable[[Work, np.ndarray | None], None] | None:
-        """Returns what the device is to call for each operation of the step."""
+    def begin(self, node: NpuNode | CpuNode, is_timed: bool) -> Callable[[Work, np.ndarray | None], None] | None:
+        """Returns what the device is to call for each operation of the node."""
         if self._capture:
-            self._capture.begin(step)
-        if isinstance(step, NpuStep):
-            return partial(self._computed, step, is_timed)
-        _log.debug("%s cpu %r: %r", f"cycle {self._cycle}" if is_timed else "untimed", step.name, step.operator)
+            self._capture.begin(node)
+        if isinstance(node, NpuNode):
+            return partial(self._computed, node, is_timed)
+        _log.debug("%s cpu %r: %r", f"cycle {self._cycle}" if is_timed else "untimed", node.name, node.operator)
         return None
 
-    def timed(self, stream: NpuStep, timeline: Timeline) -> None:
+    def timed(self, stream: NpuNode, timeline: Timeline) -> None:
         for position, work in enumerate(timeline.steps if self._logs else ()):
             if not isinstance(work, Control):
                 start, end = (self._cycle + cycle for cycle in timeline.intervals[position])
@@ -75,11 +75,11 @@ class Watcher:
         if self._capture:
             self._capture.end()
 
-    def _name(self, stream: NpuStep, work: Work) -> str:
+    def _name(self, stream: NpuNode, work: Work) -> str:
         label = self._labels[stream].get(work.offset)  # a branch may lead where a plain reading does not
         return label.full_name if label else f"{work.title}_{work.offset:#x}"
 
-    def _computed(self, stream: NpuStep, is_timed: bool, work: Work, output: np.ndarray | None) -> None:
+    def _computed(self, stream: NpuNode, is_timed: bool, work: Work, output: np.ndarray | None) -> None:
         if self._capture:
             self._capture.add(work, output)
         if self._on_operation is not None:

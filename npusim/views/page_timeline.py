@@ -20,7 +20,7 @@ _MOST_OUTLINED = 150  # operations; with more, the outlines would hide the bars
 _THINNEST, _THICKEST = 0.1, 0.8  # of a lane
 _LABEL_WIDTH = 20
 _LEAST_LABELLED = 0.005  # of the run; the browser measures every label, shown or not, each time that it draws
-_CURVE_STEPS = 1000
+_CURVE_BINS = 1000
 _LANE_PIXELS, _CURVE_PIXELS, _GAP_PIXELS = 32, 48, 18
 _MARGINS = {"l": 110, "r": 45, "t": 55, "b": 45}
 _CONFIG = {
@@ -60,7 +60,7 @@ def timeline_html(result: ResultData) -> str:
 
 def _add_curves(figure: go.Figure, result: ResultData, lane_pixels: int) -> int:
     """Rows of utilisation under the lanes, on the same axis of time. Returns the height of it all."""
-    edges = np.linspace(0, result.cycles, min(_CURVE_STEPS, result.cycles) + 1)
+    edges = np.linspace(0, result.cycles, min(_CURVE_BINS, result.cycles) + 1)
     curves = {"MAC utilisation": (activity.mac_utilisation(result, edges), CAUSE_COLOURS["mac"])}
     for port, title in activity.PORT_TITLES.items():
         sides = [activity.port_utilisation(result, port, is_write, edges) for is_write in (False, True)]

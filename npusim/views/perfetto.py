@@ -23,7 +23,7 @@ UNIT_TITLES = {
 }
 _NAME_WIDTH = 60
 _PROCESS = 1
-_COUNTER_STEPS, _BLOCK_COUNTER_STEPS = 100, 5000
+_COUNTER_BINS, _BLOCK_COUNTER_BINS = 100, 5000
 Event = dict[str, Any]
 
 
@@ -54,7 +54,7 @@ def events(result: ResultData, blocks: bool = False) -> Iterator[Event]:
         for turn in turns:
             yield {"pid": _PROCESS, "tid": track, **_event(result, turn)}
     yield from _flows(result, homes)
-    yield from _counters(result, _BLOCK_COUNTER_STEPS if blocks else _COUNTER_STEPS)
+    yield from _counters(result, _BLOCK_COUNTER_BINS if blocks else _COUNTER_BINS)
     if blocks:
         for unit, slices in result._slices.items():
             if len(slices):
@@ -72,11 +72,11 @@ def _flows(result: ResultData, homes: dict[int, int]) -> Iterator[Event]:
             yield {**flow, "ph": "f", "bp": "e", "tid": homes[op.consumer], "ts": microseconds(result, arrival)}
 
 
-def _counters(result: ResultData, steps: int) -> Iterator[Event]:
-    """Each value is a mean up to the next. They change as operations end, and at least `steps` times."""
+def _counters(result: ResultData, bins: int) -> Iterator[Event]:
+    """Each value is a mean up to the next. They change as operations end, and at least `bins` times."""
     if not result.cycles:
         return
-    edges = np.union1d(np.linspace(0, result.cycles, steps + 1).astype(int), [op.end for op in result.ops])
+    edges = np.union1d(np.linspace(0, result.cycles, bins + 1).astype(int), [op.end for op in result.ops])
     shares = {"MAC utilisation": activity.mac_utilisation(result, edges)}
     for port in PORTS:
         for is_write, direction in ((False, "reads"), (True, "writes")):

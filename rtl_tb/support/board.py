@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 class Board:
     async def start(self, dut, simulator):
         self.dut, self.simulator, self.device = dut, simulator, RtlDevice(dut, simulator.system)
-        (self.step,) = simulator.program.npu_steps
+        (self.step,) = simulator.program.npu_nodes
         await clocking.start(dut)
         self.driver = await bridge(Driver)(self.device)
         self.driver.invoke = partial(self.driver.invoke, events=BEAT_EVENTS)

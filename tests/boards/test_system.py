@@ -130,7 +130,7 @@ def test_with_system_equals_a_new_simulator_and_leaves_the_old_one(demo_model, o
 
 def test_what_is_compiled_cannot_be_retuned(demo_model, tmp_path):
     program = Simulator(demo_model).program
-    (tmp_path / "stream.bin").write_bytes(next(iter(program.npu_steps)).payload.stream)
+    (tmp_path / "stream.bin").write_bytes(next(iter(program.npu_nodes)).payload.stream)
     for compiled in (program, tmp_path / "stream.bin"):
         with pytest.raises(Error, match="cannot be retuned"):
             Simulator(compiled, "ethos-u55-128", retune=True)

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
-from tests.driver.test_loader import MISTAKES
 
 from npudriver.formats.bundle import write_bundle
+from tests.compiler.test_loading import MISTAKES
 from tests.driver.formats import test_pte, test_tosa
 from tests.driver.samples import RAW, SEPARATE_IO, compiled, payload, saved, small_model, small_program
 

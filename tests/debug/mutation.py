@@ -13,7 +13,7 @@ class Mutable:
 
     def __init__(self, program):
         self.program, self.npu = program, program.npu
-        (self.step,) = program.npu_steps
+        (self.step,) = program.npu_nodes
         self.commands = list(decode(self.step.payload.stream, self.npu))
         steps = listing(self.step.payload.stream, self.npu)
         self.operations = [step for step in steps if isinstance(step, Operation)]
@@ -29,7 +29,7 @@ class Mutable:
             offsets.append(offsets[-1] + each.command.size)
         moved = zip(offsets, commands, strict=False)
         labels = {new: self.step.labels[each.offset] for new, each in moved if each.offset in self.step.labels}
-        return self.program.with_npu_steps(lambda step: replace(step, payload=payload, labels=labels))
+        return self.program.with_npu_nodes(lambda step: replace(step, payload=payload, labels=labels))
 
     def without(self, *offsets):
         """A command that orders nothing takes each one's place, so that offsets stay."""

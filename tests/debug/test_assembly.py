@@ -19,7 +19,7 @@ COPY = ".npu u55-128\n.op name=copy\nSET_DMA0_DST_REGION region=1\nSET_DMA0_LEN 
 
 
 def stream_of(program):
-    return next(program.npu_steps).payload.stream
+    return next(program.npu_nodes).payload.stream
 
 
 def absolute(npu="ethos-u55-128"):
@@ -45,7 +45,7 @@ def test_text_gives_the_documented_words():
 def test_real_payloads_come_back(data, tmp_path, name):
     program = load(data / "corpus" / "compiled" / name)
     npusim.asm(str(npusim.disasm(program)), output=tmp_path / "s.bin")
-    for number, step in enumerate(program.npu_steps):
+    for number, step in enumerate(program.npu_nodes):
         assert (tmp_path / (f"s.{number}.bin" if number else "s.bin")).read_bytes() == step.payload.original
 
 
@@ -65,9 +65,9 @@ def test_every_command_comes_back_with_any_operand(tmp_path, name):
 @pytest.mark.parametrize("form", ["COP1", "COP2"])
 def test_an_edit_corrects_the_payloads_lengths(tmp_path, form):
     (tmp_path / "m.tflite").write_bytes(compiled(small_model(), "--cop-format", form).output)
-    before = next(load(tmp_path / "m.tflite").npu_steps).payload
+    before = next(load(tmp_path / "m.tflite").npu_nodes).payload
     text = str(npusim.disasm(tmp_path / "m.tflite"))
-    assert next(npusim.asm(text).npu_steps).payload.original == before.original
+    assert next(npusim.asm(text).npu_nodes).payload.original == before.original
     npusim.asm(text + "OP_IRQ 1", output=tmp_path / "out.bin")
     after = (tmp_path / "out.bin").read_bytes()
     assert after[:4].decode() == form and read_payload(after).stream == before.stream + b"\1\0\1\0"

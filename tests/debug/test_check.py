@@ -176,7 +176,7 @@ def test_wrong_npu(good):
     assert good.npu.name in finding.message
     assert "ethos-u55-256" in finding.remedy
     newer = replace(good.step.payload, id_word=0xF0000000)
-    assert kinds(good.program.with_npu_steps(lambda step: replace(step, payload=newer))) == {"wrong_npu"}
+    assert kinds(good.program.with_npu_nodes(lambda step: replace(step, payload=newer))) == {"wrong_npu"}
 
 
 def test_absurd_sizes_are_refused(good):

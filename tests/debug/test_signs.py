@@ -25,5 +25,5 @@ def test_a_register_is_shown_with_the_sign_of_its_use_and_assembles_alike(npu, p
     assert line.split()[-1] == shown
     [value] = listing.to_dict()["streams"][0]["operations"][0]["commands"][0]["fields"].values()
     assert value == int(shown.partition("=")[2], 0)
-    [before], [after] = program.npu_steps, npusim.asm(str(listing)).npu_steps
+    [before], [after] = program.npu_nodes, npusim.asm(str(listing)).npu_nodes
     assert after.payload.stream == before.payload.stream

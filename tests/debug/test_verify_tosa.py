@@ -54,7 +54,7 @@ def simulator_of(tmp_path, model, npu, **options):
 
 
 def last_setting(simulator, command):
-    stream = next(simulator.program.npu_steps).payload.stream
+    stream = next(simulator.program.npu_nodes).payload.stream
     return [found for found in decode(stream, simulator.program.npu) if found.command.name == command][-1]
 
 
@@ -162,7 +162,7 @@ def test_resize_rounding(tmp_path):
         stream = stream[: scale.offset] + mended + stream[scale.offset + len(mended) :]
         return replace(step, payload=replace(step.payload, stream=stream))
 
-    assert npusim.verify(npusim.Simulator(simulator.program.with_npu_steps(mend))).passed
+    assert npusim.verify(npusim.Simulator(simulator.program.with_npu_nodes(mend))).passed
     assert npusim.verify(simulator_of(tmp_path, doubling(SINGLE_ROUND), U85)).passed
 
 

@@ -31,7 +31,7 @@ def small_program(*options):
 
 
 def payload(*options):
-    (step,) = small_program(*options).npu_steps
+    (step,) = small_program(*options).npu_nodes
     return step.payload
 
 

@@ -13,7 +13,7 @@ import pytest
 import npusim
 from npudriver import limits
 from npudriver.npus import DEFAULT_NPU
-from npudriver.program import CpuStep, Graph, Memory, Program, Tensor
+from npudriver.program import CpuNode, Graph, Memory, Program, Tensor
 from npusim.compiler.loading import load
 from tests.driver.samples import RAW, compiled, saved, small_model
 from tests.streams import Stream
@@ -162,8 +162,8 @@ def test_a_vast_convolution(npu, ifm, kernel, ofm, what, tmp_path):
 
 
 def test_subgraphs_that_multiply_their_calls():
-    calls = [(CpuStep("if", "IF", (0,), (), graphs=(n + 1, n + 1)),) * 9 for n in range(12)]
-    graphs = tuple(Graph("graph", (), (), steps) for steps in (*calls, ()))
+    calls = [(CpuNode("if", "IF", (0,), (), graphs=(n + 1, n + 1)),) * 9 for n in range(12)]
+    graphs = tuple(Graph("graph", (), (), nodes) for nodes in (*calls, ()))
     with refused("the number of operators"):
         npusim.Simulator(Program(DEFAULT_NPU, graphs, (Tensor("flag", (1,), np.dtype(bool)),), (Memory("arena"),)))
 

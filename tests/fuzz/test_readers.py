@@ -106,7 +106,7 @@ def test_changed_bundle_manifest(fuzz, model, tmp_path):
 
 def test_changed_names(fuzz, tmp_path):
     program = load(saved(tmp_path, small_model()))
-    (step,) = program.npu_steps
+    (step,) = program.npu_nodes
     path, stored = saved(tmp_path, step.payload.to_bytes()), json.loads(names.to_bytes(step))
 
     def damaged(rng):
@@ -127,7 +127,7 @@ def test_damaged_debug_database(fuzz, tmp_path):
 
 
 def test_damaged_c_arrays(fuzz, tmp_path):
-    words = npusim.asm(f".npu {NPU}\n.payload\nOP_STOP").graphs[0].steps[0].payload.to_bytes()
+    words = npusim.asm(f".npu {NPU}\n.payload\nOP_STOP").graphs[0].nodes[0].payload.to_bytes()
     numbers, escaped = ", ".join(map(hex, words)), "".join(f"\\x{byte:02x}" for byte in words)
     others = "float scales[2] = {1.5f, 2};\nint16_t x[1][2] = {{'a', (short)-3}};\n"
     texts = [f"{others}const char model[{len(words)}] = {value};" for value in (f"{{{numbers}}}", f'"{escaped}"')]

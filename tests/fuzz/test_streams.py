@@ -59,12 +59,12 @@ def written_by_hand(npu):
         else:
             stream.elementwise("abs", x._replace(shape=(1, 1, 1)), None, y._replace(shape=(1, 1, 1)))
             stream.emit("OP_BRANCH", condition=1, target=stream.offset + 8)
-        program = raw.program_of_streams([raw.bare_step(kind, Payload(stream.to_bytes()))], stream.npu)
+        program = raw.program_of_streams([raw.bare_node(kind, Payload(stream.to_bytes()))], stream.npu)
         yield with_regions(program, {number: bytes(memory) for number, memory in stream.regions.items()})
 
 
 def damaged(rng, program):
-    (step,) = program.npu_steps
+    (step,) = program.npu_nodes
     stream, memories, way = step.payload.stream, program.memories, rng.random()
     if way < 0.85:
         stream = by_command(rng, stream, program.npu)
@@ -74,7 +74,7 @@ def damaged(rng, program):
         memories = tuple(replace(m, data=by_byte(rng, m.data)[: m.size]) if m.data else m for m in memories)
     if rng.random() < 0.3:  # as for a bare stream, which has whatever memory it asks for
         memories = tuple(Memory(m.role) if m.role != "constants" or rng.random() < 0.5 else m for m in memories)
-    return replace(program.with_npu_steps(lambda step: replace(step, payload=Payload(stream))), memories=memories)
+    return replace(program.with_npu_nodes(lambda step: replace(step, payload=Payload(stream))), memories=memories)
 
 
 @pytest.mark.parametrize("npu", NPUS)

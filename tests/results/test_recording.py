@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from npudriver.driver import Reading
-from npudriver.program import CpuStep
+from npudriver.program import CpuNode
 from npusim.boards.system import preset
 from npusim.hw.timeline import SLICE, TRAFFIC, Interval, Timeline
 from npusim.results.recording import Recording
 from npusim.results.records import Access
 from npusim.views.perfetto import events, tracks
+from npusim.views.summary import summary
 from tests.streams import Stream
 
 
@@ -31,10 +32,10 @@ def result(tmp_path):
         {"output": np.array([(2, 40, 60, 15), (2, 70, 97, 20)], SLICE)},
         np.zeros(0, TRAFFIC),
     )
-    [step] = program.npu_steps
+    [step] = program.npu_nodes
     recording = Recording("hand", program, "Shared_Sram", preset("corstone-fvp", program.npu))
     recording.add(step, Reading(100, {}), timeline)
-    recording.add(CpuStep("between", "FLOOR", (), ()), None, None)
+    recording.add(CpuNode("between", "FLOOR", (), ()), None, None)
     recording.add(step, Reading(100, {}), timeline)
     return recording.result(None)
 
@@ -70,7 +71,7 @@ def test_waits_and_the_stop_are_charged_to_an_operation(result):
 def test_a_cpu_operator_is_marked_as_not_timed(result):
     assert [op["name"] for op in result.to_dict()["ops"] if not op["timed"]] == ["between"]
     assert [event["name"] for event in events(result) if event["ph"] == "i"] == ["between"]
-    assert "On CPU    1 FLOOR" in result.summary()
+    assert "On CPU    1 FLOOR" in summary(result, 8)
     assert "take no time" in result.summary()
 
 

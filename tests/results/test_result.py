@@ -91,7 +91,7 @@ def test_long_and_odd_names_are_whole_in_the_data_and_fit_the_screen(demo_model)
         labels = {offset: replace(label, name=name + label.name) for offset, label in step.labels.items()}
         return replace(step, labels=labels)
 
-    result = npusim.Simulator(npusim.Simulator(demo_model).program.with_npu_steps(renamed)).estimate()
+    result = npusim.Simulator(npusim.Simulator(demo_model).program.with_npu_nodes(renamed)).estimate()
     assert name + "stem" in [op["name"] for op in result.to_dict()["ops"]]
     lines = result.summary().splitlines()
     assert len(lines) <= 22

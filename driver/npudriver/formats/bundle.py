@@ -13,7 +13,7 @@ from npudriver.errors import Error, choose
 from npudriver.formats.payload import Payload, read_payload, target_npu
 from npudriver.isa.registers import REGIONS
 from npudriver.npus import Npu, npu_named
-from npudriver.program import CpuStep, Graph, Label, Memory, NpuStep, Placement, Program, Quantization, Region, Tensor
+from npudriver.program import CpuNode, Graph, Label, Memory, NpuNode, Placement, Program, Quantization, Region, Tensor
 
 FORMAT, VERSION = "npusim-bundle", 1
 MANIFEST, _FIRST_PAYLOAD = "cmdstream.json", "cmdstream.bin"
@@ -57,7 +57,12 @@ def write_bundle(program: Program, folder: files.PathLike) -> list[Path]:
             for index, tensor in enumerate(program.tensors)
         ],
         "graphs": [
-            {**vars(graph), "steps": [_step_entry(step, attachments) for step in graph.steps]}
+            {
+                "name": graph.name,
+                "inputs": graph.inputs,
+                "outputs": graph.outputs,
+                "steps": [_node_entry(node, attachments) for node in graph.nodes],
+            }
             for graph in program.graphs
         ],
         "plan": [{"tensor": index, **place._asdict()} for index, place in program.plan.items()],
@@ -71,8 +76,8 @@ def write_bundle(program: Program, folder: files.PathLike) -> list[Path]:
 def _used_tensors(program: Program) -> set[int]:
     """The others' data is already in a payload, a memory or a CPU operator's model."""
     used = {index for graph in program.graphs for index in graph.outputs}
-    for step in (step for graph in program.graphs for step in graph.steps):
-        used.update(operand.tensor if isinstance(operand, Placement) else operand for operand in step.inputs)
+    for node in (node for graph in program.graphs for node in graph.nodes):
+        used.update(operand.tensor if isinstance(operand, Placement) else operand for operand in node.inputs)
     return used
 
 
@@ -81,17 +86,17 @@ def _memory_entry(memory: Memory, attachments: _Attachments) -> dict[str, Any]:
     return {"role": memory.role, "size": memory.size, "file": attachments.add(memory.role, data)}
 
 
-def _step_entry(step: NpuStep | CpuStep, attachments: _Attachments) -> dict[str, Any]:
-    if isinstance(step, CpuStep):
-        return {"device": "cpu", **vars(step), "model": attachments.add("cpu", step.model or None, "tflite")}
+def _node_entry(node: NpuNode | CpuNode, attachments: _Attachments) -> dict[str, Any]:
+    if isinstance(node, CpuNode):
+        return {"device": "cpu", **vars(node), "model": attachments.add("cpu", node.model or None, "tflite")}
     return {
         "device": "npu",
-        "name": step.name,
-        "payload": attachments.add("cmdstream", step.payload.to_bytes()),
-        "regions": {number: region._asdict() for number, region in step.regions.items()},
-        "inputs": [placement._asdict() for placement in step.inputs],
-        "outputs": [placement._asdict() for placement in step.outputs],
-        "labels": {offset: vars(label) for offset, label in step.labels.items()},
+        "name": node.name,
+        "payload": attachments.add("cmdstream", node.payload.to_bytes()),
+        "regions": {number: region._asdict() for number, region in node.regions.items()},
+        "inputs": [placement._asdict() for placement in node.inputs],
+        "outputs": [placement._asdict() for placement in node.outputs],
+        "labels": {offset: vars(label) for offset, label in node.labels.items()},
     }
 
 
@@ -135,10 +140,10 @@ def read_label(entry: dict[str, Any]) -> Label:
 
 def _plan_of_streams(program: Program) -> dict[int, Region]:
     """For a bundle with no plan. If TFLite's operators run between its streams, each stream's tensors live in place."""
-    from_tflite = any(isinstance(step, CpuStep) and step.model for graph in program.graphs for step in graph.steps)
-    if not from_tflite or any(step.payload.separate_io for step in program.npu_steps):
+    from_tflite = any(isinstance(node, CpuNode) and node.model for graph in program.graphs for node in graph.nodes)
+    if not from_tflite or any(node.payload.separate_io for node in program.npu_nodes):
         return {}
-    places = {at.tensor: step.place_of(at) for step in program.npu_steps for at in step.inputs + step.outputs}
+    places = {at.tensor: node.place_of(at) for node in program.npu_nodes for at in node.inputs + node.outputs}
     return {index: place for index, place in places.items() if place and not program.tensors[index].data}
 
 
@@ -152,13 +157,13 @@ class _Reader:
                 str(graph["name"]),
                 self._indices(graph["inputs"]),
                 self._indices(graph["outputs"]),
-                tuple(map(self._step, graph["steps"])),
+                tuple(map(self._node, graph["steps"])),
             )
             for graph in self.manifest["graphs"]
         )
         if not graphs:
             raise ValueError("it has no graph")
-        payloads = (step.payload for graph in graphs for step in graph.steps if isinstance(step, NpuStep))
+        payloads = (node.payload for graph in graphs for node in graph.nodes if isinstance(node, NpuNode))
         npu = target_npu(payloads, requested or npu_named(self.manifest["npu"]))
         mode = self.manifest["memory_mode"]
         program = Program(
@@ -215,9 +220,9 @@ class _Reader:
     def _region(self, entry: dict[str, int]) -> Region:
         return Region(self._indices([entry["memory"]], "memories")[0], _natural(entry["offset"]))
 
-    def _step(self, entry: dict[str, Any]) -> NpuStep | CpuStep:
+    def _node(self, entry: dict[str, Any]) -> NpuNode | CpuNode:
         if entry["device"] == "cpu":
-            return CpuStep(
+            return CpuNode(
                 str(entry["name"]),
                 str(entry["operator"]),
                 self._indices(entry["inputs"]),
@@ -229,7 +234,7 @@ class _Reader:
                 self._indices(entry.get("variables", [])),
             )
         regions = {_natural(int(number), REGIONS): self._region(region) for number, region in entry["regions"].items()}
-        return NpuStep(
+        return NpuNode(
             str(entry["name"]),
             self._payload(entry["payload"]),
             regions,

@@ -9,7 +9,7 @@ from pathlib import Path
 from npudriver import files
 from npudriver.errors import Error
 from npudriver.formats.bundle import read_label
-from npudriver.program import NpuStep, Program
+from npudriver.program import NpuNode, Program
 
 FORMAT, VERSION = "npusim-names", 1
 
@@ -18,13 +18,13 @@ def path_beside(stream_file: Path) -> Path:
     return stream_file.with_name(f"{stream_file.name}.names.json")
 
 
-def _digest(step: NpuStep) -> str:
-    return hashlib.sha256(step.payload.stream).hexdigest()
+def _digest(node: NpuNode) -> str:
+    return hashlib.sha256(node.payload.stream).hexdigest()
 
 
-def to_bytes(step: NpuStep) -> bytes:
-    labels = {offset: vars(label) for offset, label in step.labels.items()}
-    return json.dumps({"format": FORMAT, "version": VERSION, "sha256": _digest(step), "labels": labels}).encode()
+def to_bytes(node: NpuNode) -> bytes:
+    labels = {offset: vars(label) for offset, label in node.labels.items()}
+    return json.dumps({"format": FORMAT, "version": VERSION, "sha256": _digest(node), "labels": labels}).encode()
 
 
 def describes(stream_file: Path, stream: bytes) -> bool:
@@ -46,4 +46,4 @@ def with_names(program: Program, stream_file: Path) -> Program:
         digest = stored["sha256"]
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
         raise Error(f"{path.name} is not a file of names of version {VERSION}; assemble again, or delete it") from None
-    return program.with_npu_steps(lambda step: replace(step, labels=labels) if _digest(step) == digest else step)
+    return program.with_npu_nodes(lambda node: replace(node, labels=labels) if _digest(node) == digest else node)

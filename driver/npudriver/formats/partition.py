@@ -14,7 +14,7 @@ from npudriver.isa.commands import KERNEL_COMMANDS
 from npudriver.isa.registers import REGIONS
 from npudriver.isa.stream import decode
 from npudriver.npus import Npu
-from npudriver.program import Graph, Memory, NpuStep, Placement, Program, Quantization, Region, Tensor
+from npudriver.program import Graph, Memory, NpuNode, Placement, Program, Quantization, Region, Tensor
 
 GUESSED_TYPES = "the file keeps no types, so tensors are signed unless the stream takes them as uint8"
 _USUAL_RANK = 4
@@ -53,23 +53,23 @@ class Partition:
     def operands(self) -> list[Operand]:
         return [*self.inputs, *self.outputs, *self.variables]
 
-    def step(self, name: str, tensors: Sequence[int], memories: list[Memory]) -> NpuStep:
-        """`tensors` stand for the operands. The step's memories join `memories`, where scratch is shared."""
+    def node(self, name: str, tensors: Sequence[int], memories: list[Memory]) -> NpuNode:
+        """`tensors` stand for the operands. The node's memories join `memories`, where scratch is shared."""
         own = {operand.region: Memory("arena") for operand in self.operands} | dict(self.memories)
         regions = {number: Region(_join(memories, memory, number in (1, 2))) for number, memory in own.items()}
         placed = [Placement(index, at.region, at.offset) for index, at in zip(tensors, self.operands, strict=True)]
         inputs, rest = placed[: len(self.inputs)], placed[len(self.inputs) :]
         outputs, variables = rest[: len(self.outputs)], rest[len(self.outputs) :]
         inputs = [at for at in inputs if at.offset not in _UNPLANNED]
-        return NpuStep(name, self.payload, regions, (*inputs, *variables), tuple(outputs))
+        return NpuNode(name, self.payload, regions, (*inputs, *variables), tuple(outputs))
 
     def program(self, name: str, requested: Npu | None) -> Program:
         npu = target_npu([self.payload], requested)
         tensors = tuple(self._tensors(npu))
         memories: list[Memory] = []
         indices = tuple(range(len(tensors)))
-        step = self.step(name, indices, memories)
-        graph = Graph(name, indices[: len(self.inputs)], indices[len(self.inputs) :][: len(self.outputs)], (step,))
+        node = self.node(name, indices, memories)
+        graph = Graph(name, indices[: len(self.inputs)], indices[len(self.inputs) :][: len(self.outputs)], (node,))
         return Program(npu, (graph,), tensors, tuple(memories)).assuming(GUESSED_TYPES)
 
     def _tensors(self, npu: Npu) -> Iterator[Tensor]:

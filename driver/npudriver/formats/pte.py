@@ -15,7 +15,7 @@ from npudriver.formats.payload import target_npu
 from npudriver.formats.vela_blocks import read_blocks
 from npudriver.layouts import LAYOUTS
 from npudriver.npus import Npu
-from npudriver.program import CpuStep, Graph, Memory, NpuStep, Program, Quantization, Tensor
+from npudriver.program import CpuNode, Graph, Memory, NpuNode, Program, Quantization, Tensor
 
 _PROGRAM, _BUNDLED_PROGRAM = IDENTIFIERS = (b"ET12", b"BP08")
 _BACKENDS = ("EthosUBackend", "ArmBackend")
@@ -74,7 +74,7 @@ class _Reader:
         graphs = tuple(map(self._graph, sorted(methods, key=lambda name: name != "forward")))
         if len(graphs) > 1:
             self._notes.append(f"the method '{graphs[0].name}' is the one to run; --delegate reaches the others'")
-        payloads = (step.payload for graph in graphs for step in graph.steps if isinstance(step, NpuStep))
+        payloads = (node.payload for graph in graphs for node in graph.nodes if isinstance(node, NpuNode))
         npu = target_npu(payloads, requested)
         named = re.findall(rf"--memory-mode[= ]({'|'.join(LAYOUTS)})", " ".join(self._flags))
         mode = named[-1] if named else None
@@ -93,8 +93,8 @@ class _Reader:
         calls = [(_Call(each.number(0, "B")), each.table(1)) for each in instructions]
         if any(kind == _Call.jump for kind, _ in calls):
             self._notes.append(f"'{method}' has branches, which are not followed: each delegate call counts once")
-        steps = [self._step(position, kind, call) for position, (kind, call) in enumerate(calls) if kind != _Call.free]
-        return Graph(method, self._tensors_of(ends["input"]), self._tensors_of(ends["output"]), tuple(steps))
+        nodes = [self._node(position, kind, call) for position, (kind, call) in enumerate(calls) if kind != _Call.free]
+        return Graph(method, self._tensors_of(ends["input"]), self._tensors_of(ends["output"]), tuple(nodes))
 
     def _getter(self, method: str) -> float | None:
         """Removing the quantise operators at a program's ends leaves their parameters as constant methods."""
@@ -128,16 +128,16 @@ class _Reader:
         start = offsets.numbers(1, "Q")[buffer]
         return replace(tensor, data=self._segments[offsets.number(0)][start : start + tensor.nbytes])
 
-    def _step(self, position: int, kind: _Call, call: Table) -> NpuStep | CpuStep:
+    def _node(self, position: int, kind: _Call, call: Table) -> NpuNode | CpuNode:
         if kind not in (_Call.kernel, _Call.delegate):
-            return CpuStep(f"{kind.name}_{position}", kind.name, (), (), foreign=True)
+            return CpuNode(f"{kind.name}_{position}", kind.name, (), (), foreign=True)
         arguments = call.numbers(1)
         tensors = tuple(dict.fromkeys(self._tensors_of(self._unpacked(arguments))))
         if kind == _Call.delegate:
             delegate = self._plan.tables(_Plan.delegates)[call.number(0)]
             operator = delegate.text(_Delegate.backend)
             if operator in _BACKENDS:
-                return self._delegate_step(delegate, arguments)
+                return self._delegate_node(delegate, arguments)
         else:
             operator = self._operators[call.number(0)].text(0)
         if operator.endswith("quantize_per_tensor") and len(tensors) == 2:
@@ -145,7 +145,7 @@ class _Reader:
                 self._quantize(index, *(_scalar(self._values[value]) for value in arguments[1:3]))
         outputs = self._tensors_of(self._unpacked(arguments[-1:]))  # a kernel's last argument is what it returns
         inputs = tuple(index for index in tensors if index not in outputs)
-        return CpuStep(f"{operator.rpartition(':')[2]}_{position}", operator, inputs, outputs, foreign=True)
+        return CpuNode(f"{operator.rpartition(':')[2]}_{position}", operator, inputs, outputs, foreign=True)
 
     def _unpacked(self, arguments: Sequence[int]) -> list[int]:
         """With each list of tensors replaced by those that are in it."""
@@ -163,7 +163,7 @@ class _Reader:
         blocks = self._segments[index] if in_segment else self._root.tables(_Root.inline)[index].blob(0)
         return read_blocks(blocks, self._named)
 
-    def _delegate_step(self, delegate: Table, arguments: tuple[int, ...]) -> NpuStep:
+    def _delegate_node(self, delegate: Table, arguments: tuple[int, ...]) -> NpuNode:
         name, partition = f"delegate{self._delegates}", self._partition(delegate)
         self._delegates += 1
         tensors, operands = self._tensors_of(arguments), [*partition.inputs, *partition.outputs]
@@ -175,7 +175,7 @@ class _Reader:
                 raise Error(f"an input of {name} is in a separate .ptd file; export it with the data inside")
         for index, operand in zip(tensors, operands, strict=True):
             self._reconcile(index, operand, name)
-        return partition.step(name, tensors, self._memories)
+        return partition.node(name, tensors, self._memories)
 
     def _reconcile(self, index: int, operand: Operand, delegate: str) -> None:
         """Early runtimes moved channels last while they copied a tensor. Here the stream's order is kept."""

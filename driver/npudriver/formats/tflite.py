@@ -15,11 +15,11 @@ from npudriver.formats.payload import read_payload, target_npu
 from npudriver.npus import DEFAULT_NPU, Npu
 from npudriver.program import (
     NOTHING_ON_NPU,
-    CpuStep,
+    CpuNode,
     Graph,
     Label,
     Memory,
-    NpuStep,
+    NpuNode,
     Placement,
     Program,
     Quantization,
@@ -99,7 +99,7 @@ class TfliteModel:
             plan = self._plan(graphs)
         except DAMAGE:
             raise Error("the .tflite file is damaged: an operator refers to a tensor that is not there") from None
-        payloads = [step.payload for graph in graphs for step in graph.steps if isinstance(step, NpuStep)]
+        payloads = [node.payload for graph in graphs for node in graph.nodes if isinstance(node, NpuNode)]
         target = target_npu(payloads, npu) if payloads else npu or DEFAULT_NPU
         program = Program(target, graphs, self.tensors, tuple(self._memories.values()), plan=plan)
         return program if payloads else program.assuming(NOTHING_ON_NPU)
@@ -137,12 +137,12 @@ class TfliteModel:
 
     def _graph(self, index: int) -> Graph:
         graph = self.model.subgraphs[index]
-        steps = tuple(
-            (self._npu_step if label.operator == _NPU_OPERATOR else self._cpu_step)(index, operator, label)
+        nodes = tuple(
+            (self._npu_node if label.operator == _NPU_OPERATOR else self._cpu_node)(index, operator, label)
             for operator, label in zip(graph.operators or (), self.labels[index], strict=True)
         )
         name = _text(graph.name) or f"subgraph{index}"
-        return Graph(name, self._global(index, graph.inputs), self._global(index, graph.outputs), steps)
+        return Graph(name, self._global(index, graph.inputs), self._global(index, graph.outputs), nodes)
 
     @cached_property
     def _arena_offsets(self) -> list[int] | None:
@@ -162,12 +162,12 @@ class TfliteModel:
 
     def _plan(self, graphs: Sequence[Graph]) -> dict[int, Region]:
         """Where the graphs' tensors live. The arena grows to hold those that only the CPU uses."""
-        steps = [step for graph in graphs for step in graph.steps]
-        if any(isinstance(step, NpuStep) and step.payload.separate_io for step in steps):
+        nodes = [node for graph in graphs for node in graph.nodes]
+        if any(isinstance(node, NpuNode) and node.payload.separate_io for node in nodes):
             return {}  # the offsets then count from each operator's own regions
         used = {index for graph in graphs for index in graph.inputs + graph.outputs}
-        used.update(index for step in steps for index in tensors_of((*step.inputs, *step.outputs)))
-        used.update(index for step in steps if isinstance(step, CpuStep) for index in step.variables)
+        used.update(index for node in nodes for index in tensors_of((*node.inputs, *node.outputs)))
+        used.update(index for node in nodes if isinstance(node, CpuNode) for index in node.variables)
         offsets = {index: self._arena_offset(index) for index in sorted(used) if self._lives_in_arena(index)}
         if not offsets:
             return {}
@@ -201,7 +201,7 @@ class TfliteModel:
         regions[number] = Region(list(self._memories).index(key))
         return tuple(placements)
 
-    def _npu_step(self, graph_index: int, operator: Any, label: Label) -> NpuStep:
+    def _npu_node(self, graph_index: int, operator: Any, label: Label) -> NpuNode:
         command_tensor, *operands = self._global(graph_index, operator.inputs)
         payload = read_payload(self.tensors[command_tensor].data or b"")
         regions = {number: self._region(role, operands[number]) for number, role in enumerate(_REGION_ROLES)}
@@ -225,9 +225,9 @@ class TfliteModel:
             read = (tensor for tensor in fed if self._arena_offset(tensor) != _UNPLANNED)
             inputs, outputs = tuple(map(place, read)), tuple(map(place, results))
         name = self.tensors[command_tensor].name.removesuffix("command_stream").rstrip("_")
-        return NpuStep(name or f"npu_{label.source_index}", payload, regions, inputs, outputs)
+        return NpuNode(name or f"npu_{label.source_index}", payload, regions, inputs, outputs)
 
-    def _cpu_step(self, graph_index: int, operator: Any, label: Label) -> CpuStep:
+    def _cpu_node(self, graph_index: int, operator: Any, label: Label) -> CpuNode:
         options = operator.builtinOptions
         graphs = tuple(getattr(options, name) for name in _CALLED_GRAPHS if hasattr(options, name))
         resource = f"{_text(options.container)}/{_text(options.sharedName)}" if hasattr(options, "sharedName") else ""
@@ -236,12 +236,12 @@ class TfliteModel:
         if graphs or any(
             self.tensors[index].dtype == _OPAQUE and not self.tensors[index].data for index in inputs + outputs
         ):
-            return CpuStep(label.name, label.operator, inputs, outputs, b"", graphs, resource)
+            return CpuNode(label.name, label.operator, inputs, outputs, b"", graphs, resource)
         changing = [index for index in dict.fromkeys(inputs) if not self.tensors[index].data]
         fed = tuple(index for index in changing if not self.tensors[index].variable)
         variables = tuple(index for index in changing if self.tensors[index].variable and self._lives_in_arena(index))
         model = self._alone(graph_index, operator, fed + variables, outputs + variables)
-        return CpuStep(label.name, label.operator, fed, outputs, model, variables=variables)
+        return CpuNode(label.name, label.operator, fed, outputs, model, variables=variables)
 
     def _alone(self, graph_index: int, operator: Any, inputs: Sequence[int], outputs: Sequence[int]) -> bytes:
         """A model of this one operator, with these tensors as its inputs and outputs."""

@@ -13,7 +13,7 @@ from npudriver.errors import Error
 from npudriver.formats import bare_stream, bundle, names, raw
 from npudriver.isa.assembler import Assembled, assemble
 from npudriver.npus import Npu, npu_named
-from npudriver.program import NpuStep, Program
+from npudriver.program import NpuNode, Program
 from npusim.boards.system import DEFAULT_SYSTEM, System
 from npusim.setup import program_of
 
@@ -42,7 +42,7 @@ def asm(
     """
     target, streams = assemble(text, npu_named(npu) if npu else None)
     if into is None:
-        program = raw.program_of_streams([raw.bare_step(s.name, s.payload, s.labels) for s in streams], target)
+        program = raw.program_of_streams([raw.bare_node(s.name, s.payload, s.labels) for s in streams], target)
     else:
         name = None if isinstance(into, Program) else target.name
         host = program_of(into, name, system, memory_mode, overrides, vela_options, retune, None, vela_command)
@@ -58,7 +58,7 @@ def compilation_comment(program: Program) -> str:
     """Tells apart the compilations of a source model, by all that a stream relies on. Empty for a compiled file."""
     if program.compiler is None:
         return ""
-    places = [(step.regions, step.inputs, step.outputs) for step in program.npu_steps]
+    places = [(node.regions, node.inputs, node.outputs) for node in program.npu_nodes]
     sizes = [memory.size for memory in program.memories]
     constants = b"".join(memory.data or b"" for memory in program.memories)
     return f"{_COMPILATION} {hashlib.sha256(repr((places, sizes)).encode() + constants).hexdigest()[:16]}"
@@ -77,18 +77,18 @@ def _require_same_compilation(text: str, host: Program) -> None:
 def _replacing_streams(program: Program, streams: list[Assembled], npu: Npu) -> Program:
     if program.npu != npu:
         raise Error(f"the text is for {npu.name} and the program for {program.npu.name}")
-    steps = list(program.npu_steps)
-    changed: dict[NpuStep, NpuStep] = {}
+    nodes = list(program.npu_nodes)
+    changed: dict[NpuNode, NpuNode] = {}
     for position, stream in enumerate(streams):
         number = position if stream.number is None else stream.number
-        if number not in range(len(steps)):
-            raise Error(f"the text has a stream number {number}, and the program has {len(steps)}, counted from 0")
-        if steps[number] in changed:
+        if number not in range(len(nodes)):
+            raise Error(f"the text has a stream number {number}, and the program has {len(nodes)}, counted from 0")
+        if nodes[number] in changed:
             raise Error(f"the text has stream number {number} twice")
-        changed[steps[number]] = replace(steps[number], payload=stream.payload, labels=stream.labels)
+        changed[nodes[number]] = replace(nodes[number], payload=stream.payload, labels=stream.labels)
     # Without its source, whose names would stand in for those of the text.
     program = replace(program, source=b"", tosa_source=b"", database="")
-    return program.with_npu_steps(lambda step: changed.get(step, step))
+    return program.with_npu_nodes(lambda node: changed.get(node, node))
 
 
 def write_assembled(program: Program, output: files.PathLike, as_folder: bool) -> list[Path]:
@@ -98,13 +98,13 @@ def write_assembled(program: Program, output: files.PathLike, as_folder: bool) -
     first, contents = Path(output), {}
     if os.path.isdir(first):
         raise Error(f"cannot write {first}: it is a folder")
-    for number, step in enumerate(program.npu_steps):
+    for number, node in enumerate(program.npu_nodes):
         path = first.with_name(f"{first.stem}.{number}{first.suffix}") if number else first
-        is_bare = step.payload.original is None and step.payload.config_word is None
-        contents[path] = step.payload.stream if is_bare else step.payload.to_bytes()
+        is_bare = node.payload.original is None and node.payload.config_word is None
+        contents[path] = node.payload.stream if is_bare else node.payload.to_bytes()
         is_device = os.path.exists(path) and not os.path.isfile(path)
-        is_odd = not bare_stream.examine(step.payload.stream).length  # so its names must vouch for it
-        if (step.labels or is_odd or os.path.exists(names.path_beside(path))) and not is_device:
-            contents[names.path_beside(path)] = names.to_bytes(step)
+        is_odd = not bare_stream.examine(node.payload.stream).length  # so its names must vouch for it
+        if (node.labels or is_odd or os.path.exists(names.path_beside(path))) and not is_device:
+            contents[names.path_beside(path)] = names.to_bytes(node)
     files.write_files(contents)
     return list(contents)

@@ -14,7 +14,7 @@ from npudriver.isa.assembler import OPERANDS, VERSION, WORK
 from npudriver.isa.stream import Instruction, decode
 from npudriver.isa.text import all_fields, format_command, quoted
 from npudriver.npus import npu_named
-from npudriver.program import Label, NpuStep, Program
+from npudriver.program import Label, NpuNode, Program
 from npusim.boards.system import DEFAULT_SYSTEM, System
 from npusim.debug.assembly.assembling import compilation_comment
 from npusim.debug.assembly.headers import Facts, Headers, facts_text
@@ -38,20 +38,20 @@ def _until_damage(items: Iterator[Item]) -> tuple[list[Item], str]:
 
 
 class _Stream:
-    def __init__(self, program: Program, step: NpuStep, number: int, first_operation: int) -> None:
-        require_short(step.payload.stream, program.npu)
-        self.step, self.number = step, number
-        self.commands, undecoded = _until_damage(decode(step.payload.stream, program.npu))
-        steps, unexplained = _until_damage(walk(step.payload.stream, program.npu))
+    def __init__(self, program: Program, node: NpuNode, number: int, first_operation: int) -> None:
+        require_short(node.payload.stream, program.npu)
+        self.node, self.number = node, number
+        self.commands, undecoded = _until_damage(decode(node.payload.stream, program.npu))
+        steps, unexplained = _until_damage(walk(node.payload.stream, program.npu))
         self.problems = [f"disassembly stops {undecoded}"] if undecoded else []
         if unexplained not in ("", undecoded):
             self.problems.insert(0, f"operations are not described past the fault {unexplained}")
         self._signed = signed_commands(self.commands)
         self.end = sum(found.command.size for found in self.commands)
         self.operations = sum(isinstance(each, Operation) for each in steps)
-        self.labels = label_steps(steps, step.labels, first_operation)
+        self.labels = label_steps(steps, node.labels, first_operation)
         work = [each for each in steps if not isinstance(each, Control)]
-        headers = Headers(program, step, work)
+        headers = Headers(program, node, work)
         self.facts = {each.offset: headers.of(each, self.labels[each.offset]) for each in work}
 
     def groups(self) -> Iterator[tuple[Label | None, Facts, list[Instruction]]]:
@@ -66,8 +66,8 @@ class _Stream:
             yield None, {}, group
 
     def lines(self) -> Iterator[str]:
-        yield f"\n.stream number={self.number} name={quoted(self.step.name)}"
-        yield from _framing(self.step.payload)
+        yield f"\n.stream number={self.number} name={quoted(self.node.name)}"
+        yield from _framing(self.node.payload)
         targets = {found.fields["target"] for found in self.commands if found.command.name == "OP_BRANCH"}
         places = {found.offset: f"at_{found.offset:x}" for found in self.commands if found.offset in targets}
         for label, facts, commands in self.groups():
@@ -78,7 +78,7 @@ class _Stream:
                     yield f"{places[found.offset]}:"
                 yield f"  {found.offset:#08x}  {format_command(found, places, found.offset in self._signed)}"
         yield from (f"; {problem}" for problem in self.problems)
-        for index, (word,) in enumerate(struct.iter_unpack("<I", self.step.payload.stream[self.end :])):
+        for index, (word,) in enumerate(struct.iter_unpack("<I", self.node.payload.stream[self.end :])):
             yield f"  {self.end + 4 * index:#08x}  .word {word:#010x}"
 
     def to_dict(self) -> dict[str, Any]:
@@ -90,7 +90,7 @@ class _Stream:
             }
             for label, facts, group in self.groups()
         ]
-        return {"number": self.number, "name": self.step.name, "operations": groups}
+        return {"number": self.number, "name": self.node.name, "operations": groups}
 
     def _entry(self, found: Instruction) -> dict[str, Any]:
         fields = all_fields(found, found.offset in self._signed)
@@ -156,17 +156,17 @@ def disasm(
         program = program_of(cut or path, npu, system, memory_mode, overrides, vela_options, retune, None, vela_command)
     except DamagedStreamError as damaged:
         program = damaged.program
-    steps = list(program.npu_steps)
-    if not steps:
+    nodes = list(program.npu_nodes)
+    if not nodes:
         raise Error("nothing in it runs on the NPU, so it has no command stream")
-    if delegate is not None and delegate not in range(len(steps)):
-        raise Error(f"there is no stream {delegate}; the file has {len(steps)}, counted from 0")
+    if delegate is not None and delegate not in range(len(nodes)):
+        raise Error(f"there is no stream {delegate}; the file has {len(nodes)}, counted from 0")
     streams, operations = [], 0
-    for number, step in enumerate(steps):
-        stream = _Stream(program, step, number, operations)
+    for number, node in enumerate(nodes):
+        stream = _Stream(program, node, number, operations)
         operations += stream.operations
         if cut:
-            stream.problems.append(f"the file is cut short, at stream offset {len(step.payload.stream):#x}")
+            stream.problems.append(f"the file is cut short, at stream offset {len(node.payload.stream):#x}")
         if delegate in (None, number):
             streams.append(stream)
     problems = (f"stream {stream.number}: {problem}" for stream in streams for problem in stream.problems)

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from npudriver.isa.assembler import OPERANDS
-from npudriver.program import Label, NpuStep, Placement, Program
+from npudriver.program import Label, NpuNode, Placement, Program
 from npusim.ops.types import INTERNAL, Dma, DmaSide, FeatureMap, Operation, Span, Work
 
 _LOOKBACK = 1024  # writes among which to look for an operand's name
@@ -16,16 +16,16 @@ Facts = dict[str, Any]
 class Headers:
     """Takes a stream's operations in order. An operand with no name of its own has that of what last wrote there."""
 
-    def __init__(self, program: Program, step: NpuStep, work: list[Work]) -> None:
+    def __init__(self, program: Program, node: NpuNode, work: list[Work]) -> None:
         def placed(at: Placement) -> tuple[Span, str]:
             tensor = program.tensors[at.tensor]
             return Span(at.region, at.offset, tensor.nbytes), tensor.name
 
-        self._inputs = [placed(at) for at in step.inputs]
+        self._inputs = [placed(at) for at in node.inputs]
         self._written: list[tuple[Span, str]] = []
         self._chained: dict[int, str] = {}
         self._outputs: dict[int, str] = {}  # by the offset of each operation that writes part of one
-        for room, name in map(placed, step.outputs):
+        for room, name in map(placed, node.outputs):
             self._outputs |= dict.fromkeys(_last_writers(work, room), name)
 
     def of(self, work: Work, label: Label) -> Facts:

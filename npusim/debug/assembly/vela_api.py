@@ -31,8 +31,8 @@ def from_vela_operations(
     stream = struct.pack(f"<{len(words)}I", *words)
     offsets = (found.offset for found in decode(stream, target) if found.command.name in WORK)
     labels = {offset: label for offset, op in zip(offsets, operations, strict=True) if (label := _label(op))}
-    step = raw.bare_step("operations", Payload(stream, target.config_word, target.family.id_word), labels)
-    return with_regions(raw.program_of_streams([step], target), regions or {})
+    node = raw.bare_node("operations", Payload(stream, target.config_word, target.family.id_word), labels)
+    return with_regions(raw.program_of_streams([node], target), regions or {})
 
 
 def _label(operation: Any) -> Label | None:

@@ -54,8 +54,8 @@ def check(
         assumptions.append(f"memory mode {mode}: the file does not say")
     findings += _refused_by_driver(program)
     streams: list[StreamCheck] = []
-    for step in program.npu_steps:
-        streams.append(StreamCheck(program, step, mode, streams[-1].leftovers if streams else Leftovers()))
+    for node in program.npu_nodes:
+        streams.append(StreamCheck(program, node, mode, streams[-1].leftovers if streams else Leftovers()))
     for stream in streams:
         findings += stream.findings
         assumptions += stream.assumptions
@@ -65,17 +65,17 @@ def check(
 
 def _with_distinct_names(program: Program) -> Program:
     """Vela may give all streams one name. The number is the one that --delegate takes."""
-    numbers = {step: number for number, step in enumerate(program.npu_steps)}
-    if len({step.name for step in numbers}) == len(numbers):
+    numbers = {node: number for number, node in enumerate(program.npu_nodes)}
+    if len({node.name for node in numbers}) == len(numbers):
         return program
-    return program.with_npu_steps(lambda step: replace(step, name=f"{step.name} #{numbers[step]}"))
+    return program.with_npu_nodes(lambda node: replace(node, name=f"{node.name} #{numbers[node]}"))
 
 
 def _refused_by_driver(program: Program) -> Iterator[Finding]:
     npu = program.npu
     driver = Driver(SimulatedNpu(npu, load_system(DEFAULT_SYSTEM, npu)), DEFAULT_LIMITS[npu.family.name])
-    for step in program.npu_steps:
+    for node in program.npu_nodes:
         try:
-            driver.check_compatible(step.payload)
+            driver.check_compatible(node.payload)
         except Error as error:
-            yield Finding("wrong_npu", str(error), f"compile its source again with --npu {npu.name}", step.name)
+            yield Finding("wrong_npu", str(error), f"compile its source again with --npu {npu.name}", node.name)

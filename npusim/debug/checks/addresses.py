@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from npudriver import limits
 from npudriver.layouts import LAYOUTS
 from npudriver.npus import U55, Npu
-from npudriver.program import NpuStep, Program
+from npudriver.program import NpuNode, Program
 from npusim.debug.checks.findings import Problem
 from npusim.debug.checks.footprints import WORKSPACE, Access
 from npusim.ops.types import BRICK, INTERNAL, Dma, FeatureMap, Operation, Work
@@ -45,8 +45,8 @@ def forbidden_access(access: Access, offset: int | None, program: Program, memor
         )
 
 
-def misaligned_regions(step: NpuStep) -> Iterator[Problem]:
-    for number, region in step.regions.items():
+def misaligned_regions(node: NpuNode) -> Iterator[Problem]:
+    for number, region in node.regions.items():
         if region.offset % _ALIGNMENT:
             cause = f"region {number} starts at {region.offset:#x} of its memory"
             yield Problem("misaligned", None, cause, f"start it at a multiple of {_ALIGNMENT} bytes")

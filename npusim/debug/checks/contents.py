@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from npudriver.program import NpuStep, Placement, Program
+from npudriver.program import NpuNode, Placement, Program
 from npusim.debug.checks.byte_set import NOTHING, ByteSet, Grid
 from npusim.debug.checks.findings import Problem
 from npusim.debug.checks.footprints import INTERNAL_MEMORY, TABLE, WORKSPACE, Access, Footprints
@@ -17,8 +17,8 @@ _TENSOR_PADDING = 16
 _COPY_SPEED = 32  # runs that are merely copied, in the time that one takes to sort and compare
 
 
-def names_its_tensors(step: NpuStep) -> bool:
-    return bool(step.inputs or step.outputs)
+def names_its_tensors(node: NpuNode) -> bool:
+    return bool(node.inputs or node.outputs)
 
 
 @dataclass
@@ -30,8 +30,8 @@ class Leftovers:
 
 
 class Contents:
-    def __init__(self, program: Program, step: NpuStep, footprints: Footprints, earlier: Leftovers) -> None:
-        self._program, self._step, self._footprints = program, step, footprints
+    def __init__(self, program: Program, node: NpuNode, footprints: Footprints, earlier: Leftovers) -> None:
+        self._program, self._node, self._footprints = program, node, footprints
         self._output_parts = earlier.output_parts
         self._valid: dict[int | None, ByteSet] = defaultdict(lambda: NOTHING, earlier.valid)
         self._written: dict[int | None, ByteSet] = defaultdict(lambda: NOTHING)  # by the stream
@@ -42,13 +42,13 @@ class Contents:
         # The host fills these, or may: a bare stream does not say where its inputs are.
         self._filled: set[int | None] = {None}
         for index, memory in enumerate(program.memories):
-            if memory.role == "constants" or not names_its_tensors(step):
+            if memory.role == "constants" or not names_its_tensors(node):
                 self._filled.add(index)
             elif memory.data:
                 self._valid[index] |= ByteSet.of([Grid(0, len(memory.data))])
-        for access in map(self.placed, step.inputs):
+        for access in map(self.placed, node.inputs):
             self._valid[access.memory] |= access.addresses
-        for access in map(self.placed, step.outputs):
+        for access in map(self.placed, node.outputs):
             if access.addresses:
                 room = Grid(access.addresses.low, round_up(access.addresses.nbytes, _TENSOR_PADDING))
                 self._output_room[access.memory] |= ByteSet.of([room])
@@ -85,12 +85,12 @@ class Contents:
                     self._valid[access.memory] |= missing
 
     def unwritten_outputs(self, stop: int) -> Iterator[Problem]:
-        inputs = [self.placed(at).addresses for at in self._step.inputs]
-        steps = list(self._program.npu_steps)
-        finished_later = {at for step in steps[steps.index(self._step) + 1 :] for at in step.outputs}
+        inputs = [self.placed(at).addresses for at in self._node.inputs]
+        nodes = list(self._program.npu_nodes)
+        finished_later = {at for node in nodes[nodes.index(self._node) + 1 :] for at in node.outputs}
         # What passes on in bricks has gaps, and is checked where it is read.
-        in_bricks = left_in_bricks_by(self._program, self._step)
-        for at in dict.fromkeys(self._step.outputs):
+        in_bricks = left_in_bricks_by(self._program, self._node)
+        for at in dict.fromkeys(self._node.outputs):
             output = self.placed(at)
             if output.memory in self._filled or not output.addresses or at in finished_later or at.tensor in in_bricks:
                 continue
@@ -101,7 +101,7 @@ class Contents:
                 to_write = output.addresses
             missing = (to_write - self._produced(at)) | (output.addresses - self._valid[output.memory])
             if missing and at.tensor in self._program.plan:
-                missing = left_by_other_streams(self._program, self._step, at.tensor, missing)
+                missing = left_by_other_streams(self._program, self._node, at.tensor, missing)
             if missing:
                 cause = f"the stream stops with {output.describe(missing)} unwritten, which belong to the output "
                 remedy = "point the last operation's OFM at the output, and let no OP_STOP come before it"
@@ -111,7 +111,7 @@ class Contents:
         for memory, valid in self._valid.items():
             if memory != INTERNAL_MEMORY:  # the NPU is reset between streams
                 leftovers.valid[memory] = leftovers.valid.get(memory, NOTHING) | valid
-        leftovers.output_parts |= self._output_parts | {at: self._produced(at) for at in self._step.outputs}
+        leftovers.output_parts |= self._output_parts | {at: self._produced(at) for at in self._node.outputs}
 
     def _produced(self, at: Placement) -> ByteSet:
         output = self.placed(at)

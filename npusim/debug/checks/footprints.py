@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from npudriver import limits
-from npudriver.program import NpuStep, Program
+from npudriver.program import NpuNode, Program
 from npusim.debug.checks.banks import workspace_bytes
 from npusim.debug.checks.byte_set import ByteSet, Grid
 from npusim.hw.memory.patterns import Box
@@ -42,8 +42,8 @@ class Access(NamedTuple):
 
 
 class Footprints:
-    def __init__(self, program: Program, step: NpuStep) -> None:
-        self._npu, self._regions, self._runs = program.npu, step.regions, 0
+    def __init__(self, program: Program, node: NpuNode) -> None:
+        self._npu, self._regions, self._runs = program.npu, node.regions, 0
 
     def of(self, work: Work) -> list[Access]:
         """Reads, then writes."""

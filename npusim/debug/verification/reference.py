@@ -7,7 +7,7 @@ import numpy as np
 
 from npudriver.arena import initial_value
 from npudriver.errors import Error
-from npudriver.program import CpuStep, Tensor
+from npudriver.program import CpuNode, Tensor
 from npusim.compiler.source_tensors import MOVES
 from npusim.cpu.interpreter import LITERT
 from npusim.cpu.operators import Cpu
@@ -45,27 +45,27 @@ class Reference(Cpu):
         self._judge = judge
         self.simulated: Mapping[int, np.ndarray] = {}
         self.doubts: dict[int, Expected] = {}
-        self.refusals: dict[CpuStep, str] = {}
+        self.refusals: dict[CpuNode, str] = {}
         self._state_in_doubt = False
 
-    def run(self, step: CpuStep, inputs: list[np.ndarray]) -> list[np.ndarray]:
+    def run(self, node: CpuNode, inputs: list[np.ndarray]) -> list[np.ndarray]:
         try:
-            results = super().run(step, inputs)
+            results = super().run(node, inputs)
         except Error as error:
-            self.refusals[step] = str(error.__context__ or error)
-            return list(map(self._unchecked, step.outputs))
-        interpreter = self._interpreter(step).name if step.model else ""
-        doubts = [self.doubts[index] for index in step.inputs if index in self.doubts]
-        self._state_in_doubt |= bool(doubts) and step.operator == "ASSIGN_VARIABLE"
-        drifts = interpreter == LITERT and step.operator in _RECURRENT
-        drifts |= self._state_in_doubt and step.operator == "READ_VARIABLE"
-        pointwise = step.operator in MOVES or all(x.size == y.size for x in inputs[:1] for y in results)
-        pointwise &= not any(word in step.operator for word in ("CONV", "CONNECTED", "MATMUL", "SOFTMAX", *_RECURRENT))
+            self.refusals[node] = str(error.__context__ or error)
+            return list(map(self._unchecked, node.outputs))
+        interpreter = self._interpreter(node).name if node.model else ""
+        doubts = [self.doubts[index] for index in node.inputs if index in self.doubts]
+        self._state_in_doubt |= bool(doubts) and node.operator == "ASSIGN_VARIABLE"
+        drifts = interpreter == LITERT and node.operator in _RECURRENT
+        drifts |= self._state_in_doubt and node.operator == "READ_VARIABLE"
+        pointwise = node.operator in MOVES or all(x.size == y.size for x in inputs[:1] for y in results)
+        pointwise &= not any(word in node.operator for word in ("CONV", "CONNECTED", "MATMUL", "SOFTMAX", *_RECURRENT))
         bounded = not drifts and all(doubt.bounded and pointwise for doubt in doubts)
-        spreads = self._spreads(step, inputs, results) if doubts and bounded and step.model else [0] * len(results)
-        for position, (index, spread) in enumerate(zip(step.outputs, spreads, strict=True)):
+        spreads = self._spreads(node, inputs, results) if doubts and bounded and node.model else [0] * len(results)
+        for position, (index, spread) in enumerate(zip(node.outputs, spreads, strict=True)):
             values = results[position]
-            own = _allowed_steps(step.operator, interpreter) if values.dtype.kind in "iu" else 0
+            own = _allowed_steps(node.operator, interpreter) if values.dtype.kind in "iu" else 0
             expected = Expected(values, interpreter, spread + own, bounded)
             self.doubts.pop(index, None)
             if index in self.simulated:
@@ -82,15 +82,15 @@ class Reference(Cpu):
         self.doubts[index] = Expected(initial_value(self._tensors[index]), "", bounded=False)
         return self.doubts[index].values
 
-    def _spreads(self, step: CpuStep, inputs: list[np.ndarray], results: list[np.ndarray]) -> list:
+    def _spreads(self, node: CpuNode, inputs: list[np.ndarray], results: list[np.ndarray]) -> list:
         """How far the results move when each input in turn goes to either end of its doubt."""
         spreads = [np.zeros(result.shape) for result in results]
-        for position, index in enumerate(step.inputs):
+        for position, index in enumerate(node.inputs):
             if index in self.doubts:
                 ends = [list(inputs), list(inputs)]
                 for sign, operands in zip((-1, 1), ends, strict=True):
                     operands[position] = _moved(inputs[position], sign * self.doubts[index].slack)
-                low, high = (self._interpreter(step).run(operands) for operands in ends)
+                low, high = (self._interpreter(node).run(operands) for operands in ends)
                 for n, result in enumerate(results):
                     spreads[n] += np.maximum(distance(low[n], result), distance(high[n], result))
         return spreads

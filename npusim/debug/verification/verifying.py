@@ -96,7 +96,7 @@ class _Judge:
         self._reference = Reference(source.tensors, choices, self._compare)
         driver = Driver(SimulatedNpu(source.program.npu, simulator.system))
         self._runner = Runner(source.program, driver, "Shared_Sram", self._reference)
-        self._called = [tensor for step in source.steps if step.graphs for tensor in step.outputs]
+        self._called = [tensor for node in source.nodes if node.graphs for tensor in node.outputs]
         self._is_exact = choices[0] != interpreters.LITERT
         # The simulator's CPU operators run on the preferred interpreter, whichever is the reference.
         self._from_other_interpreter = source.on_cpu if choices[0] != interpreters.installed()[0] else set()
@@ -135,9 +135,9 @@ class _Judge:
         found |= {index: self._lost(index) for index in source.makers if source.tensors[index] in lost}
         tensors = tuple(found[index] for index in source.makers if index in found)
         refusals = self._reference.refusals
-        ran = (step for step in source.steps if step.outputs and step not in refusals)
-        fused = tuple(step.name for step in ran if not self.worst.keys() & step.outputs)
-        unchecked = {step.name: reason for step, reason in refusals.items()}
+        ran = (node for node in source.nodes if node.outputs and node not in refusals)
+        fused = tuple(node.name for node in ran if not self.worst.keys() & node.outputs)
+        unchecked = {node.name: reason for node, reason in refusals.items()}
         used = tuple(sorted(self._reference.operators_by_interpreter, reverse=True))
         return Verification(program.npu.name, self.samples, used, tensors, fused, unchecked, program.assumptions)
 
@@ -165,8 +165,8 @@ class _Judge:
         )
 
     def _equal(self, index: int, interpreter: str, size: int) -> Comparison:
-        step = self._source.makers[index]
-        names = (step.name, step.operator, self._source.steps.index(step), step.outputs.index(index), interpreter)
+        node = self._source.makers[index]
+        names = (node.name, node.operator, self._source.nodes.index(node), node.outputs.index(index), interpreter)
         return Comparison(*names, "equal", self.samples, size, differing=0, largest=0, allowed=0)
 
     def _compare(self, index: int, expected: Expected) -> None:
@@ -179,9 +179,9 @@ class _Judge:
 
     def _comparison(self, index: int, ours: np.ndarray, expected: Expected) -> Comparison:
         source, theirs = self._source, expected.values
-        step = source.makers[index]
+        node = source.makers[index]
         if ours.size != theirs.size:
-            raise Error(f"'{step.name}' has the shape {ours.shape}, and {theirs.shape} in {expected.interpreter}")
+            raise Error(f"'{node.name}' has the shape {ours.shape}, and {theirs.shape} in {expected.interpreter}")
         ours = ours.reshape(theirs.shape)
         margin = _FLOAT_ERROR * (1 + np.nan_to_num(np.abs(theirs))) if theirs.dtype.kind == "f" else self._tolerance
         apart, allowed = distance(ours, theirs), expected.slack + margin

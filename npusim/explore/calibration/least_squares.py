@@ -1,6 +1,6 @@
-"""Least squares over whole numbers, for a response that moves in steps.
+"""Least squares over whole numbers, for a response that moves in jumps.
 
-The search runs on logarithms, since it is ratios that matter, and takes its slopes over strides wider than a step.
+The search runs on logarithms, since it is ratios that matter, and takes each slope across several jumps.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from scipy.stats import qmc
 _STRIDE, _LONG_STRIDE = 0.12, 0.7  # of a logarithm
 _PULL = 1e-3  # towards the start: enough to hold what the data leaves free, and too little to move the rest
 _SAMPLES, _RESTARTS, _ITERATIONS = 32, 3, 12
-_WORTHWHILE = 0.03  # the least share of the squared error that a step must remove
+_WORTHWHILE = 0.03  # the least share of the squared error that a move must remove
 _TRIALS = 400  # after so many systems, no new descent is begun
 _GOOD_ENOUGH = 1e-3  # root-mean-square error
 _NOISE_FLOOR = 3e-3  # no measurement is taken to agree with the model more closely than this
@@ -80,7 +80,7 @@ class Fit:
         indices = range(len(point))
         near, far = ([self._sides(point, index, stride) for index in indices] for stride in (_STRIDE, _LONG_STRIDE))
         # Data that only bounds a setting does not fix it, so it is judged by its flatter side. But to make up
-        # for another setting it may use its steepest, even one that lies beyond a flat step.
+        # for another setting it may use its steepest, even one that lies beyond a flat stretch.
         flattest = [min(sides, key=_size) for sides in near]
         steepest = np.column_stack([max(near[index] + far[index], key=_size) for index in indices])
         errors = self._errors(point)[steepest.any(axis=1)]

@@ -58,20 +58,20 @@ def _values(key: str, given: Any) -> Iterator[Value]:
 
 def _range(key: str, first: str, last: str, times: str | None, by: str | None) -> list[Value]:
     start, stop = number_of(key, first), number_of(key, last)
-    step = number_of(f"the factor of {key}" if times else key, by or "1")
+    increment = number_of(f"the factor of {key}" if times else key, by or "1")
     if stop < start:
         raise Error(f"the range of {key} ends at {last}, before its start at {first}")
     if not times:
-        if not step:
+        if not increment:
             raise Error(f"the range of {key} has a step of 0")
-        require_few_enough(count := (stop - start) // step + 1)
-        return [plain_number(start + n * step) for n in range(count)]
-    if float(step) < 1.01 or not start:
+        require_few_enough(count := (stop - start) // increment + 1)
+        return [plain_number(start + n * increment) for n in range(count)]
+    if float(increment) < 1.01 or not start:
         raise Error(f"a range of {key} that multiplies must start above 0 and have a factor of at least 1.01")
     values: list[Value] = []
     while start <= stop:
         values.append(plain_number(start))
-        start *= step
+        start *= increment
     return values
 
 

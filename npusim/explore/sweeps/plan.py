@@ -99,7 +99,7 @@ def _refuse_clashes(grid: Grid, fixed: Fixed) -> None:
 def _digest(content: Program | bytes | None) -> str:
     if not isinstance(content, Program):
         return hashlib.sha256(content or b"").hexdigest()
-    parts = [step.payload.stream for step in content.npu_steps]
+    parts = [node.payload.stream for node in content.npu_nodes]
     parts += [each.data or b"" for each in content.memories] + [each.data or b"" for each in content.tensors]
     return hashlib.sha256(b"".join([repr(content).encode(errors="replace"), *parts])).hexdigest()
 

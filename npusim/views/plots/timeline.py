@@ -15,8 +15,8 @@ from npusim.views.plots.parts import SMALL, add_key, cause_colours, cycle_axis, 
 from npusim.views.plots.zoom import window_of
 from npusim.views.style import FAINT, FONT_SIZE, GREY, INK, PORT_COLOURS, UNIT_COLOURS, tidy, tint
 
-# Time is averaged in steps, so that a picture is as true, and as small, for 5,000 operations as for 3.
-_LANE_STEPS, _CURVE_STEPS = 640, 320
+# Time is averaged in bins, so that a picture is as true, and as small, for 5,000 operations as for 3.
+_LANE_BINS, _CURVE_BINS = 640, 320
 _LANE_HEIGHT = 0.76
 _LEAST_DIVIDED = 1 / 250  # of the width; the lines around narrower layers would hide the lanes
 
@@ -29,8 +29,8 @@ def plot_timeline(result: ResultData, *, cycles: tuple[int, int] | None = None, 
     band, lanes, macs, *ports = figure.subplots(3 + len(PORTS), sharex=True, height_ratios=(0.42, 3, 1, 1.3, 1.1))
     stretches = stretches_of(result, start, end)
     draw_layer_band(band, result, stretches, start, end)
-    _draw_lanes(lanes, result, _edges(start, end, _LANE_STEPS))
-    edges = _edges(start, end, _CURVE_STEPS)
+    _draw_lanes(lanes, result, _edges(start, end, _LANE_BINS))
+    edges = _edges(start, end, _CURVE_BINS)
     _draw_macs(macs, result, edges)
     for axes, port in zip(ports, PORTS, strict=True):
         _draw_port(axes, result, port, edges)
@@ -49,8 +49,8 @@ def plot_timeline(result: ResultData, *, cycles: tuple[int, int] | None = None, 
     return figure
 
 
-def _edges(start: int, end: int, steps: int) -> np.ndarray:
-    return np.linspace(start, end, min(steps, end - start) + 1)
+def _edges(start: int, end: int, bins: int) -> np.ndarray:
+    return np.linspace(start, end, min(bins, end - start) + 1)
 
 
 def _draw_lanes(axes: Axes, result: ResultData, edges: np.ndarray) -> None:

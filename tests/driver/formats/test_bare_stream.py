@@ -66,7 +66,7 @@ def test_a_stream_with_its_weights_behind_it_is_refused(tmp_path):
 )
 def test_a_whole_stream_may_be_padded(tmp_path, way, before, after):
     program = load(saved(tmp_path, WAYS_IN[way](before + payload().stream + after)), DEFAULT_NPU)
-    assert next(program.npu_steps).payload.stream == payload().stream
+    assert next(program.npu_nodes).payload.stream == payload().stream
 
 
 @pytest.mark.parametrize("framing", ["", ".payload\n"])
@@ -75,5 +75,5 @@ def test_a_whole_stream_may_be_padded(tmp_path, way, before, after):
 )
 def test_whatever_asm_writes_is_a_stream(tmp_path, framing, text, words):
     npusim.asm(framing + text, DEFAULT_NPU.name, output=tmp_path / "odd.bin")
-    (step,) = load(tmp_path / "odd.bin", DEFAULT_NPU).npu_steps
+    (step,) = load(tmp_path / "odd.bin", DEFAULT_NPU).npu_nodes
     assert step.payload.stream == struct.pack(f"<{len(words)}I", *words)

@@ -54,7 +54,7 @@ def test_one_of_two_models_is_chosen_by_name(tmp_path):
 
 def test_a_bare_stream_is_read_from_words(tmp_path):
     simulator = npusim.Simulator(saved(tmp_path, b"uint32_t s[] = {0x0001010f, 0xffff0000};"), "ethos-u55-32")
-    assert next(simulator.program.npu_steps).payload.stream == bytes.fromhex("0f010100 0000ffff")
+    assert next(simulator.program.npu_nodes).payload.stream == bytes.fromhex("0f010100 0000ffff")
 
 
 @pytest.mark.parametrize(

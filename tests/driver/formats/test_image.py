@@ -68,7 +68,7 @@ def test_padding_after_a_model_changes_nothing(tmp_path, kind, fill):
     model = MODELS[kind]()
     assert model_in(saved(tmp_path, model + fill * 4099)).startswith(model)
     if kind not in ("source", "subgraphs", "variable", "tosa"):  # which would only test Vela
-        assert next(load(tmp_path / "model").npu_steps).payload.stream in model
+        assert next(load(tmp_path / "model").npu_nodes).payload.stream in model
 
 
 @pytest.mark.parametrize("kind", MODELS)

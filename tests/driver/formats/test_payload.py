@@ -16,7 +16,7 @@ COP2 = b"COP2" + struct.pack("<HHQII", 1, 0, 56, 1, 48) + METADATA + STREAM
 @pytest.mark.parametrize("data", [COP1, COP1 + bytes(8), COP2])
 def test_a_payload_gives_its_stream_and_its_npu(tmp_path, data):
     program = load(saved(tmp_path, data))
-    assert (program.npu.name, next(program.npu_steps).payload.stream) == ("ethos-u55-128", STREAM)
+    assert (program.npu.name, next(program.npu_nodes).payload.stream) == ("ethos-u55-128", STREAM)
 
 
 def test_a_payload_is_written_as_cop1():
@@ -48,7 +48,7 @@ def test_an_unknown_action_is_named():
 
 def test_a_stream_without_its_constants_is_only_timed(tmp_path):
     whole = npusim.Simulator(saved(tmp_path, compiled(small_model()).output))
-    bare = npusim.Simulator(saved(tmp_path, next(whole.program.npu_steps).payload.stream), "ethos-u55-128")
+    bare = npusim.Simulator(saved(tmp_path, next(whole.program.npu_nodes).payload.stream), "ethos-u55-128")
     result = bare.estimate()
     assert result.macs == whole.estimate().macs == 5 * 7 * 5 * 27
     assert "timing only" in " ".join(result.assumptions)

@@ -32,7 +32,7 @@ def two_parts(reused):
 @pytest.mark.parametrize(("reused", "options"), [("input", ()), ("output", ()), ("nothing", SEPARATE_IO)])
 def test_several_npu_operators_match_the_reference(tmp_path, reused, options):
     simulator = npusim.Simulator(saved(tmp_path, compiled(two_parts(reused), *TANH_ON_CPU, *options).output))
-    assert len(list(simulator.program.npu_steps)) == 2
+    assert len(list(simulator.program.npu_nodes)) == 2
     assert_matches(simulator, two_parts(reused))
 
 

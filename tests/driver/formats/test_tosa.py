@@ -63,7 +63,7 @@ def test_an_input_that_only_padding_stands_for_is_still_taken(tmp_path):
     simulator = npusim.Simulator(saved(tmp_path, model), "ethos-u85-256")
     [sums] = simulator.infer([np.ones((1, 3, 3, 2), np.int8)])
     assert (sums == [7, -9]).all()
-    assert not next(simulator.program.npu_steps).inputs
+    assert not next(simulator.program.npu_nodes).inputs
 
 
 def test_an_int4_value_takes_a_byte(tmp_path):

@@ -61,13 +61,13 @@ def ancestry_of(evidence: Evidence, elements: np.ndarray) -> Ancestry:
         if position + 1 in starts:
             wanted.add(starts[position + 1], HOST)
         if any(map(wanted.has_any_in, evidence.run.journal[position].extents())):
-            _step_back(evidence, position, wanted, found)
+            _go_back(evidence, position, wanted, found)
     unwritten = Origin(None, np.zeros_like(wanted.addresses), wanted.addresses, wanted.readers)
     found.origins.append(unwritten.only(~_start_with_values(evidence, wanted.addresses)))
     return found
 
 
-def _step_back(evidence: Evidence, position: int, wanted: _Wanted, found: Ancestry) -> None:
+def _go_back(evidence: Evidence, position: int, wanted: _Wanted, found: Ancestry) -> None:
     """What an event wrote is either part of an anchor, or gives way to what the event read."""
     event = evidence.run.journal[position]
     written = event.written()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npudriver.errors import Error
-from npudriver.program import CpuStep, NpuStep
+from npudriver.program import CpuNode, NpuNode
 from npusim.debug.verification.causes.journal import Computation, HostWrite
 from npusim.debug.verification.causes.replay import Changes, Replay, Run, Site
 from npusim.debug.verification.causes.source_part import SourcePart, StandIn
@@ -17,7 +17,7 @@ from npusim.results.layer_outputs import Layers
 class Maker(NamedTuple):
     """The operations that compute one tensor of the source model."""
 
-    stream: NpuStep
+    stream: NpuNode
     pieces: Pieces
 
 
@@ -79,7 +79,7 @@ class Evidence:
             return self.inquiry.as_made(run, self.tensor)
         return self.source.typed(self.tensor, run.sightings[self.in_memory].values)
 
-    def agrees(self, changes: Changes, stand_ins: Mapping[CpuStep, StandIn]) -> bool:
+    def agrees(self, changes: Changes, stand_ins: Mapping[CpuNode, StandIn]) -> bool:
         """Whether the difference vanishes with these changes to the stream and to the reference."""
         run = self.inquiry.replayed(changes) if changes.repairs else self.run
         return self.simulated(run).tobytes() == self.part.evaluate(self._known(run), stand_ins).tobytes()

@@ -65,7 +65,7 @@ def _cause(evidence: Evidence, earlier: Mapping[int, Cause]) -> Cause | None:
 
 def _inherited(evidence: Evidence, causes: Mapping[int, Cause]) -> Cause | None:
     """The layer is right, given what the stream computed before it. The reference was given what memory held."""
-    read = [tensor for step in evidence.part.steps for tensor in step.inputs if tensor in causes]
+    read = [tensor for node in evidence.part.nodes for tensor in node.inputs if tensor in causes]
     if not read:
         return None
     text = f"it is right for what the stream computed as {evidence.name(read[0])}, and so only reflects that difference"

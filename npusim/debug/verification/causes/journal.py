@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npudriver.program import NpuStep
+from npudriver.program import NpuNode
 from npusim.debug.verification.causes import reach
 from npusim.ops.joining import element_addresses
 from npusim.ops.types import INTERNAL, Dma, DmaSide, FeatureMap, Operation, Span
@@ -81,7 +81,7 @@ class HostCopy(Event):
 class Command(Event):
     """What operations and transfers share."""
 
-    stream: NpuStep
+    stream: NpuNode
     work: Operation | Dma
 
     def __str__(self) -> str:

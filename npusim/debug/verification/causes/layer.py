@@ -17,7 +17,7 @@ class Layer:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
-        self.operators = [Operator(step) for step in evidence.part.steps if step.model]
+        self.operators = [Operator(node) for node in evidence.part.nodes if node.model]
         ancestry = ancestry_of(evidence, evidence.differing)
         self.computations = [command for command in reversed(ancestry.path) if isinstance(command, Computation)]
         self.finals = [command for command in self.computations if command in ancestry.finals]
@@ -27,7 +27,7 @@ class Layer:
 
     def commands_of(self, operator: Operator) -> list[Computation]:
         """Those that carry its name. In a stream without names, they are known for the last operator alone."""
-        index = self.evidence.source.steps.index(operator.step)
+        index = self.evidence.source.nodes.index(operator.node)
         labels = {command: command.stream.labels.get(command.work.offset) for command in self.computations}
         named = [command for command, label in labels.items() if label and label.source_index == index]
         return named or (self.finals if operator is self.operators[-1] else [])
@@ -37,7 +37,7 @@ class Layer:
         for command in self.evidence.run.journal:
             if isinstance(command, Computation) and (label := command.stream.labels.get(command.work.offset)):
                 index = label.source_index
-                if index is not None and tensor in self.evidence.source.steps[index].outputs:
+                if index is not None and tensor in self.evidence.source.nodes[index].outputs:
                     yield command
 
     def constant(self, command: Computation, operand: FeatureMap) -> int | None:

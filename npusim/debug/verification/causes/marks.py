@@ -30,7 +30,7 @@ def _shared_address(layer: Layer, found: Misplacement) -> str:
     """A stream's inputs are all needed when it starts, and its results when it ends, so no two can share a byte."""
     evidence, program = layer.evidence, layer.evidence.program
     concerned = {evidence.inquiry.in_memory.get(tensor) for tensor in (evidence.tensor, *evidence.part.inputs)}
-    for stream in program.npu_steps:
+    for stream in program.npu_nodes:
         for role, placements in (("results", stream.outputs), ("inputs", stream.inputs)):
             for first, second in combinations(dict.fromkeys(placements), 2):
                 spans = [Span(at.region, at.offset, program.tensors[at.tensor].nbytes) for at in (first, second)]
@@ -70,7 +70,7 @@ def _merged_pad(layer: Layer, found: Misplacement) -> str:
     if pad.kind != "PAD" or not np.frombuffer(pad.operands[1].data or b"", pad.operands[1].dtype)[::2].any():
         return ""
     corner = np.concatenate(list(evidence.bytes_of(np.array([0])).values())).min()
-    writers = (*layer.finals, *layer.commands_making(pad.step.inputs[0]))
+    writers = (*layer.finals, *layer.commands_making(pad.node.inputs[0]))
     rows = {command.work.ofm.stride_y for command in writers if command.work.weights}
     for command in evidence.run.journal:
         if not isinstance(command, Computation) or not command.work.weights:
@@ -84,13 +84,13 @@ def _merged_reshape(layer: Layer, found: Misplacement) -> str:
     """A RESHAPE has no command. The layer before it must still read its own operands at its own shape."""
     source, result = layer.evidence.source, layer.evidence.tensor
     own = as_feature_map(source.tensors[result])
-    for step in source.steps:
-        if step.operator not in RESHAPES or result not in step.inputs:
+    for node in source.nodes:
+        if node.operator not in RESHAPES or result not in node.inputs:
             continue
-        later = as_feature_map(source.tensors[step.outputs[0]])
+        later = as_feature_map(source.tensors[node.outputs[0]])
         for command in layer.computations:
             if command.work.shape[1:] == later[1:] != own[1:]:
-                return f"the {command} runs at {later}, the shape of the RESHAPE '{step.name}', and not at {own}"
+                return f"the {command} runs at {later}, the shape of the RESHAPE '{node.name}', and not at {own}"
     return ""
 
 
@@ -101,7 +101,7 @@ def _transpose_conv_padding(layer: Layer, found: Misplacement) -> str:
 def _merged_slice(layer: Layer, found: Misplacement) -> str:
     """A slice that is read in place has no command: its reader's addresses and padding stand for it."""
     slices = layer.operators_of(*_SLICES)
-    sliced = {tensor for operator in slices for tensor in operator.step.inputs}
+    sliced = {tensor for operator in slices for tensor in operator.node.inputs}
     if found.kind == "outside" or (found.kind == "missing" and found.tensor in sliced):
         return f"the addresses or the padding that stand for the {slices[-1]} are wrong" if slices else ""
     return ""

@@ -76,11 +76,11 @@ def dropped_operators(layer: Layer) -> Iterator[Suspicion]:
             is_dropped = _only_rescales(operator) and not any(_scales_as(op, operator) for op in operations)
         if not is_dropped:
             continue
-        stand_ins: dict = {operator.step: _unchanged}
+        stand_ins: dict = {operator.node: _unchanged}
         # The stream's clamp was then made for the quantisation of the input.
         for follower in layer.operators[position + 1 : position + 2]:
             if follower.kind in _CLAMPS and (clamping := _commands_that_clamp(layer, follower, position)):
-                stand_ins[follower.step] = partial(_clamped, clamping[-1].work.clamp)
+                stand_ins[follower.node] = partial(_clamped, clamping[-1].work.clamp)
         text = f"the stream has no scale, table or clamp for the {operator}, and hands its input on unchanged"
         yield Suspicion(VelaFault.DROPPED_OPERATOR, text, stand_ins=stand_ins)
 
@@ -116,10 +116,10 @@ def unscaled_comparisons(layer: Layer) -> Iterator[Suspicion]:
     for operator in layer.operators_of(*_COMPARISONS):
         commands = layer.commands_of(operator)
         is_unscaled = all(each.work.ifm_scale[:2] == each.work.ifm2_scale[:2] == Scale()[:2] for each in commands)
-        if commands and is_unscaled and len(set(map(scale_of, operator.operands))) == len(operator.step.inputs) == 2:
+        if commands and is_unscaled and len(set(map(scale_of, operator.operands))) == len(operator.node.inputs) == 2:
             text = f"the {commands[0]} compares the stored integers, though the operands of the {operator} have"
             advice = "different scales; give both one quantisation"
-            stand_ins = {operator.step: _comparison_of_integers(operator)}
+            stand_ins = {operator.node: _comparison_of_integers(operator)}
             yield Suspicion(VelaFault.UNSCALED_COMPARISON, f"{text} {advice}", stand_ins=stand_ins)
 
 
@@ -133,7 +133,7 @@ def litert_tables(layer: Layer) -> Iterator[Suspicion]:
     """The two interpreters do not compute every function alike, and a table can follow only one."""
     if any(command.work.table for command in layer.computations):
         for operator in layer.operators_of("RSQRT", "SOFTMAX", "LOG", *_CURVES):
-            litert = Interpreter(operator.step.model, (LITERT,))
+            litert = Interpreter(operator.node.model, (LITERT,))
             text = f"the stream's table for the {operator} gives {LITERT}'s values, and TFLite Micro's are others"
-            stand_ins = {operator.step: lambda inputs, _, litert=litert: litert.run(inputs)[0]}
+            stand_ins = {operator.node: lambda inputs, _, litert=litert: litert.run(inputs)[0]}
             yield Suspicion(VelaFault.FOLLOWS_LITERT, text, stand_ins=stand_ins)

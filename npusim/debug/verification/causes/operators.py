@@ -5,22 +5,22 @@ from typing import Any
 import numpy as np
 
 from npudriver.formats.tflite import TfliteModel
-from npudriver.program import CpuStep, Tensor
+from npudriver.program import CpuNode, Tensor
 from npusim.ops.types import Shape
 
 
 class Operator:
-    def __init__(self, step: CpuStep) -> None:
-        alone = TfliteModel(step.model)
+    def __init__(self, node: CpuNode) -> None:
+        alone = TfliteModel(node.model)
         self._graph = alone.model.subgraphs[0]
         [self._record] = self._graph.operators
-        self.step, self.kind = step, step.operator
+        self.node, self.kind = node, node.operator
         self.options: Any = self._record.builtinOptions
         self.operands: list[Tensor] = [alone.tensors[index] for index in self._record.inputs if index >= 0]
         self.result: Tensor = alone.tensors[self._record.outputs[0]]
 
     def __str__(self) -> str:
-        return f"{self.kind} '{self.step.name}'"
+        return f"{self.kind} '{self.node.name}'"
 
     @property
     def is_quantised(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from npudriver.driver import Driver
 from npudriver.errors import Error
-from npudriver.program import CpuStep, NpuStep, Placement, Program, tensors_of
+from npudriver.program import CpuNode, NpuNode, Placement, Program, tensors_of
 from npudriver.runner import Invoke, Runner
 from npusim.boards.system import DEFAULT_SYSTEM
 from npusim.boards.system_files import load_system
@@ -30,7 +30,7 @@ _SPOILT_BITS = 0xA5
 
 
 class Site(NamedTuple):
-    stream: NpuStep
+    stream: NpuNode
     offset: int
 
 
@@ -65,7 +65,7 @@ class Replay:
     def __init__(self, program: Program, source_tensors: Mapping[int, int]) -> None:
         self._finished_later = finished_later(program)
         self._program, self._source_tensors = program, source_tensors
-        self._steps = {stream: steps_of(program, stream) for stream in program.npu_steps}
+        self._steps = {stream: steps_of(program, stream) for stream in program.npu_nodes}
         if any(map(has_branches, self._steps.values())) or len(program.graphs) > 1:
             raise Error("a program that branches or calls other graphs cannot be replayed")
         # The device only lends the runner its addresses: the executors below do the work.
@@ -86,26 +86,26 @@ class Replay:
             run.sightings[tensor] = self._sighting(run, tensor)
         return run
 
-    def _memory(self, stream: NpuStep, spare: bytes) -> Memory:
+    def _memory(self, stream: NpuNode, spare: bytes) -> Memory:
         regions = {number: self._stores[memory][offset:] for number, (memory, offset) in stream.regions.items()}
         regions[INTERNAL] = self._stores[journal.INTERNAL_RAM]
         regions[SPARE_REGION] = np.frombuffer(spare, np.uint8)
         return Memory(regions)
 
-    def _observe(self, run: Run, changes: Changes, step: NpuStep | CpuStep, invoke: Invoke | None) -> None:
+    def _observe(self, run: Run, changes: Changes, node: NpuNode | CpuNode, invoke: Invoke | None) -> None:
         self._record_host_writes(run)
-        for tensor in tensors_of(step.inputs):
+        for tensor in tensors_of(node.inputs):
             run.sightings.setdefault(tensor, self._sighting(run, tensor))
-        if isinstance(step, CpuStep):
-            self._unrecorded = (step.outputs, step.inputs)  # the runner calls the operator next
+        if isinstance(node, CpuNode):
+            self._unrecorded = (node.outputs, node.inputs)  # the runner calls the operator next
             return
-        for placement in step.inputs:
-            self._record_copy(run, self._home(placement.tensor), self._place(step, placement))
-        self._execute(run, changes, step)
-        for placement in step.outputs:
-            self._record_copy(run, self._place(step, placement), self._home(placement.tensor))
+        for placement in node.inputs:
+            self._record_copy(run, self._home(placement.tensor), self._place(node, placement))
+        self._execute(run, changes, node)
+        for placement in node.outputs:
+            self._record_copy(run, self._place(node, placement), self._home(placement.tensor))
 
-    def _execute(self, run: Run, changes: Changes, stream: NpuStep) -> None:
+    def _execute(self, run: Run, changes: Changes, stream: NpuNode) -> None:
         memory = self._memory(stream, changes.constants)
         executor = Executor(self._program.npu, memory, self._decoder)
         for step in self._steps[stream]:
@@ -154,7 +154,7 @@ class Replay:
         store, offset = self._program.plan.get(tensor, (journal.FIRST_UNPLANNED_TENSOR + tensor, 0))
         return self._range(tensor, journal.address(store, offset))
 
-    def _place(self, stream: NpuStep, placement: Placement) -> range:
+    def _place(self, stream: NpuNode, placement: Placement) -> range:
         return self._range(placement.tensor, journal.address(*stream.regions[placement.region]) + placement.offset)
 
     def _range(self, tensor: int, start: int) -> range:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 import numpy as np
 
 from npudriver.arena import initial_value
-from npudriver.program import CpuStep
+from npudriver.program import CpuNode
 from npusim.compiler.source_tensors import MOVES, SourceModel
 from npusim.cpu.operators import Cpu
 
@@ -18,16 +18,16 @@ class SourcePart:
     def __init__(self, source: SourceModel, target: int, known: Container[int], choices: Sequence[str]) -> None:
         self._source, self.target, self._choices = source, target, choices
         self._cpu = Cpu(source.tensors, choices)
-        needed, steps = {target}, []
-        for step in reversed(source.steps):
-            if any(tensor in needed and (tensor == target or tensor not in known) for tensor in step.outputs):
-                steps.append(step)
-                needed.update(step.inputs)
-        self.steps = steps[::-1]
+        needed, nodes = {target}, []
+        for node in reversed(source.nodes):
+            if any(tensor in needed and (tensor == target or tensor not in known) for tensor in node.outputs):
+                nodes.append(node)
+                needed.update(node.inputs)
+        self.nodes = nodes[::-1]
         self.inputs = sorted(tensor for tensor in needed - {target} if tensor in known)
 
-    def evaluate(self, known: Values, stand_ins: Mapping[CpuStep, StandIn] | None = None) -> np.ndarray:
-        return self._run(self.steps, known, stand_ins or {})[self.target]
+    def evaluate(self, known: Values, stand_ins: Mapping[CpuNode, StandIn] | None = None) -> np.ndarray:
+        return self._run(self.nodes, known, stand_ins or {})[self.target]
 
     def used_elements(self, tensor: int, known: Values) -> np.ndarray:
         """A mask of the elements of one input that no slice drops before the first arithmetic.
@@ -36,11 +36,11 @@ class SourcePart:
         small.
         """
         moves, moved = [], set(self.inputs)
-        for step in self.steps:
-            if step.operator in MOVES and moved.issuperset(step.inputs):
-                moves.append(step)
-                moved.update(step.outputs)
-        ends = moved & {self.target, *(read for step in self.steps if step not in moves for read in step.inputs)}
+        for node in self.nodes:
+            if node.operator in MOVES and moved.issuperset(node.inputs):
+                moves.append(node)
+                moved.update(node.outputs)
+        ends = moved & {self.target, *(read for node in self.nodes if node not in moves for read in node.inputs)}
         like = known[tensor]
         numbers = np.arange(1, like.size + 1)
         arrived: dict[int, np.ndarray | int] = dict.fromkeys(ends, 0)
@@ -51,14 +51,14 @@ class SourcePart:
             arrived = {end: arrived[end] | (values[end].astype(np.int64) & 0xFF) << shift for end in ends}
         return np.isin(numbers, np.concatenate([np.ravel(each) for each in arrived.values()]))
 
-    def _run(self, steps: Sequence[CpuStep], known: Values, stand_ins: Mapping[CpuStep, StandIn]) -> Values:
+    def _run(self, nodes: Sequence[CpuNode], known: Values, stand_ins: Mapping[CpuNode, StandIn]) -> Values:
         # With state, only fresh interpreters keep an evaluation from depending on the one before it.
         cpu = Cpu(self._source.tensors, self._choices) if self._source.has_state else self._cpu
         values = {tensor: known[tensor] for tensor in self.inputs}
-        for step in steps:
-            inputs = [values[n] if n in values else initial_value(self._source.tensors[n]) for n in step.inputs]
-            results = cpu.run(step, inputs)
-            if step in stand_ins:
-                results = [stand_ins[step](inputs, results[0])]
-            values = dict(zip(step.outputs, results, strict=True)) | values
+        for node in nodes:
+            inputs = [values[n] if n in values else initial_value(self._source.tensors[n]) for n in node.inputs]
+            results = cpu.run(node, inputs)
+            if node in stand_ins:
+                results = [stand_ins[node](inputs, results[0])]
+            values = dict(zip(node.outputs, results, strict=True)) | values
         return values

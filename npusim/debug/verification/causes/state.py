@@ -10,9 +10,9 @@ from npusim.debug.verification.causes.journal import Command, address
 def lost_state(evidence: Evidence) -> Cause | None:
     """For a layer that is right from the initial state, and so differs only when state is carried."""
     program = evidence.program
-    if not any(step.operator == "UNIDIRECTIONAL_SEQUENCE_LSTM" for step in evidence.part.steps):
+    if not any(node.operator == "UNIDIRECTIONAL_SEQUENCE_LSTM" for node in evidence.part.nodes):
         return None
-    for index in (at.tensor for stream in program.npu_steps for at in stream.inputs):
+    for index in (at.tensor for stream in program.npu_nodes for at in stream.inputs):
         tensor = program.tensors[index]
         if tensor.variable and index in program.plan:
             place = address(*program.plan[index]) + np.arange(tensor.nbytes)

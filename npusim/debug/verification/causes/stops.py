@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from npudriver.errors import Fault
-from npudriver.program import NpuStep, Program
+from npudriver.program import NpuNode, Program
 from npusim.compiler.source_tensors import SourceModel
 from npusim.debug.verification.causes.faults import Cause, VelaFault
 from npusim.debug.verification.causes.operators import Operator
@@ -16,7 +16,7 @@ from npusim.ops.types import Control, Operation, Work
 
 
 def cause_of_stop(program: Program, fault: Fault, inputs: Sequence[np.ndarray]) -> Cause | None:
-    for stream in program.npu_steps:
+    for stream in program.npu_nodes:
         label = stream.labels.get(fault.offset or 0)
         works = {work.offset: work for work in steps_of(program, stream) if not isinstance(work, Control)}
         if fault.offset in works and (label is None or label.full_name == fault.operation):
@@ -27,7 +27,7 @@ def cause_of_stop(program: Program, fault: Fault, inputs: Sequence[np.ndarray]) 
     return None
 
 
-def _outside_the_arena(program: Program, stream: NpuStep, work: Work) -> Cause | None:
+def _outside_the_arena(program: Program, stream: NpuNode, work: Work) -> Cause | None:
     for span in work.reads + work.writes:
         if region := stream.regions.get(span.region):
             size = program.memories[region.memory].size or 0
@@ -49,12 +49,12 @@ def _split_accumulators(works: Sequence[Work], op: Work) -> Cause | None:
     return Cause((VelaFault.SPLIT_ACCUMULATORS.value,), text)
 
 
-def _wrong_depth(program: Program, stream: NpuStep, op: Work, inputs: Sequence[np.ndarray]) -> Cause | None:
+def _wrong_depth(program: Program, stream: NpuNode, op: Work, inputs: Sequence[np.ndarray]) -> Cause | None:
     """The weights do not decode at the command's depth of input, and they do at that which the source implies."""
     label = stream.labels.get(op.offset)
     if not isinstance(op, Operation) or op.title != "conv" or label is None or label.source_index is None:
         return None
-    operator, held = Operator(SourceModel(program).steps[label.source_index]), op.ifm.shape.depth
+    operator, held = Operator(SourceModel(program).nodes[label.source_index]), op.ifm.shape.depth
     if operator.kind in ("CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"):
         depth = operator.operands[1].shape[-1]
     elif operator.kind == "AVERAGE_POOL_2D":  # a wide stride is folded into the depth, with one channel's weights

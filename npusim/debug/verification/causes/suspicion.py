@@ -7,7 +7,7 @@ from itertools import chain, combinations, islice
 from typing import Any, Protocol
 
 from npudriver.errors import Error
-from npudriver.program import CpuStep
+from npudriver.program import CpuNode
 from npusim.debug.verification.causes.faults import Cause, VelaFault
 from npusim.debug.verification.causes.journal import Computation
 from npusim.debug.verification.causes.replay import Changes, Site
@@ -24,12 +24,12 @@ class Suspicion:
     fault: VelaFault
     text: str
     edits: Mapping[Computation, Mapping[str, Any]] = field(default_factory=dict)  # new fields of operations
-    stand_ins: Mapping[CpuStep, StandIn] = field(default_factory=dict)
+    stand_ins: Mapping[CpuNode, StandIn] = field(default_factory=dict)
     constants: bytes = b""  # for the edited operations to find in the spare region
 
 
 class Difference(Protocol):
-    def agrees(self, changes: Changes, stand_ins: Mapping[CpuStep, StandIn]) -> bool:
+    def agrees(self, changes: Changes, stand_ins: Mapping[CpuNode, StandIn]) -> bool:
         """Whether it vanishes with these changes to the stream and to the reference."""
 
 
@@ -37,7 +37,7 @@ def established(evidence: Difference, suspicions: Sequence[Suspicion]) -> Cause 
     """The fewest suspicions that together remove every difference."""
     groups = chain.from_iterable(combinations(suspicions, size) for size in range(1, len(suspicions) + 1))
     for group in islice(groups, _MOST_EXPERIMENTS):
-        stand_ins = {step: stand_in for each in group for step, stand_in in each.stand_ins.items()}
+        stand_ins = {node: stand_in for each in group for node, stand_in in each.stand_ins.items()}
         with suppress(Error):  # a wrong guess may make a command that the NPU refuses
             if evidence.agrees(_changes(group), stand_ins):
                 return Cause(tuple(each.fault.value for each in group), ". Also, ".join(each.text for each in group))

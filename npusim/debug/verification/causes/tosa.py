@@ -45,7 +45,7 @@ class Inference:
     def commands(self) -> Iterator[tuple[Computation, Operator]]:
         """Each operation that carries a name, with the source operator of that name."""
         operators = {label.name: self.model.operators[index] for index, label in enumerate(self.model.labels)}
-        for stream in self.program.npu_steps:
+        for stream in self.program.npu_nodes:
             for op in steps_of(self.program, stream):
                 label = stream.labels.get(op.offset)
                 if isinstance(op, Operation) and label and label.name in operators:
