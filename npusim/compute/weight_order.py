@@ -10,8 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from npudriver.npus import Npu
-from npusim.ops.traversal import DOT_PRODUCT, is_part_kernel, is_sparse, round_up, slice_depth, subkernels, tap_group
+from npusim.ops.traversal import DOT_PRODUCT, is_part_kernel, is_sparse, slice_depth, subkernels, tap_group
 from npusim.ops.types import Operation
+from npusim.support.arithmetic import round_up
 
 Piece = tuple[np.ndarray, np.ndarray, np.ndarray]
 _LANE_CHANNELS = 4  # the U85 deals output channels to its decoders four at a time

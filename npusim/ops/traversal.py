@@ -2,12 +2,13 @@
 
 from npudriver.npus import Npu
 from npusim.ops.types import Operation
+from npusim.support.arithmetic import ceil_div
 
 DOT_PRODUCT = 8  # input channels that one unit multiplies in a cycle
 
 
-def round_up(value: int, step: int) -> int:
-    return -(-value // step) * step
+def uses_mac(op: Operation) -> bool:
+    return op.kind not in ("elementwise", "resize")
 
 
 def is_sparse(op: Operation) -> bool:
@@ -38,7 +39,8 @@ def subkernels(op: Operation, npu: Npu) -> list[tuple[range, range]]:
 
 def passes(op: Operation, npu: Npu) -> int:
     """Over each block: one for each sub-kernel and each slice of the IFM's channels."""
-    kernel, slices = op.kernel, -(-op.ifm.shape.depth // slice_depth(op, npu)) if op.sums_over_depth else 1
+    kernel = op.kernel
+    slices = ceil_div(op.ifm.shape.depth, slice_depth(op, npu)) if op.sums_over_depth else 1
     return len(kernel.pieces(kernel.y)) * len(kernel.pieces(kernel.x)) * slices
 
 

@@ -7,6 +7,7 @@ from npudriver import limits
 from npudriver.npus import Npu
 from npusim.ops.traversal import passes
 from npusim.ops.types import Dma, Operation, Step
+from npusim.support.arithmetic import ceil_div
 
 # These are so much quicker than a pool's visit to an element.
 _MACS_A_VISIT, _COPIED_BYTES_A_VISIT = 64, 16
@@ -36,7 +37,7 @@ def require_computable(steps: Iterable[Step], earlier_visits: int = 0) -> int:
 
 def block_passes(op: Operation, npu: Npu) -> int:
     """What an operation counts towards `limits.BLOCKS`. A large block counts more, for its pieces of output."""
-    blocks = math.prod(-(-size // block) for size, block in zip(op.shape, op.block, strict=True))
+    blocks = math.prod(ceil_div(size, block) for size, block in zip(op.shape, op.block, strict=True))
     return blocks * passes(op, npu) + op.shape.elements // _ELEMENTS_A_BLOCK
 
 

@@ -8,9 +8,8 @@ import numpy as np
 from ethosu.vela import api
 
 from npudriver.npus import BANK_BYTES
-from npusim.hw.schedule.rates import ceil_div
-from npusim.ops.traversal import round_up
 from npusim.ops.types import BRICK, Shape, Window
+from npusim.support.arithmetic import ceil_div, round_up
 from rtl_tb.support.networks import NPU
 from tests.streams import Map, Stream
 

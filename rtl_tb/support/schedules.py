@@ -10,8 +10,8 @@ from npusim.boards.system import RTL_CORE
 from npusim.hw.core import simulate
 from npusim.hw.memory.bus import Routing
 from npusim.hw.schedule.schedule import Schedule
-from npusim.ops.traversal import round_up
 from npusim.ops.types import Window
+from npusim.support.arithmetic import round_up
 from rtl_tb.support.layers import Layer
 from tests.hw.bench import aligned
 from tests.streams import ARENA, CONSTANTS

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from npudriver.npus import BANK_BYTES, TABLE_BYTES, Npu
 from npusim.boards.parameters import parameters_of
 from npusim.debug.checks.findings import Problem
-from npusim.hw.schedule.pieces import uses_mac
-from npusim.hw.schedule.rates import ceil_div
-from npusim.ops.traversal import DOT_PRODUCT, round_up, slice_depth
+from npusim.ops.traversal import DOT_PRODUCT, slice_depth, uses_mac
 from npusim.ops.types import BRICK, Operation
+from npusim.support.arithmetic import ceil_div, round_up
 
 _OUTPUT_BANKS = 2  # the first of the shared RAM
 _PAIR = 2  # of blocks in each buffer of a U55 or U65

@@ -9,9 +9,9 @@ from npusim.debug.checks.byte_set import NOTHING, ByteSet, Grid
 from npusim.debug.checks.findings import Problem
 from npusim.debug.checks.footprints import INTERNAL_MEMORY, TABLE, WORKSPACE, Access, Footprints
 from npusim.debug.checks.parts import left_by_other_streams
-from npusim.ops.traversal import round_up
 from npusim.ops.types import INTERNAL, Dma, Span, Work
 from npusim.ops.unfinished import left_in_bricks_by
+from npusim.support.arithmetic import round_up
 
 _TENSOR_PADDING = 16
 _COPY_SPEED = 32  # runs that are merely copied, in the time that one takes to sort and compare

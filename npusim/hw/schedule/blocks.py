@@ -8,13 +8,13 @@ from npusim.hw.memory.patterns import Box, spans
 from npusim.hw.memory.transfers import Share
 from npusim.hw.schedule import rates
 from npusim.hw.schedule.fetches import FetchCutter, Pass, Stripes
-from npusim.hw.schedule.pieces import PieceCutter, uses_mac
+from npusim.hw.schedule.pieces import PieceCutter
 from npusim.hw.schedule.pipeline import Pipeline
-from npusim.hw.schedule.rates import ceil_div
 from npusim.hw.schedule.tasks import Fetch, Job, KernelTask
-from npusim.ops.traversal import passes, round_up, slice_depth, subkernels
+from npusim.ops.traversal import passes, slice_depth, subkernels, uses_mac
 from npusim.ops.types import BRICK, Span, WeightLoad
 from npusim.ops.workload import block_passes
+from npusim.support.arithmetic import ceil_div, round_up
 from npusim.support.collector import remembering
 
 

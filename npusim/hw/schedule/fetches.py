@@ -8,7 +8,7 @@ from npusim.hw.memory.patterns import Box, Pattern, box_patterns
 from npusim.hw.schedule import rates
 from npusim.hw.schedule.pipeline import Pipeline
 from npusim.hw.schedule.tasks import Fetch, KernelTask
-from npusim.ops.traversal import round_up
+from npusim.support.arithmetic import round_up
 from npusim.support.collector import remembering
 
 Stripes = tuple[tuple[int, int], ...]  # ranges of rows, counted from the top of a block

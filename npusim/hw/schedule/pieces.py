@@ -5,12 +5,9 @@ from npusim.hw.memory.transfers import Share
 from npusim.hw.schedule import rates
 from npusim.hw.schedule.pipeline import Pipeline
 from npusim.hw.schedule.tasks import OUTPUT_PARTS, KernelTask, Piece
-from npusim.ops.types import BRICK, FeatureMap, Operation
+from npusim.ops.traversal import uses_mac
+from npusim.ops.types import BRICK, FeatureMap
 from npusim.support.collector import remembering
-
-
-def uses_mac(op: Operation) -> bool:
-    return op.kind not in ("elementwise", "resize")
 
 
 class PieceCutter:

@@ -6,8 +6,9 @@ import numpy as np
 
 from npudriver.npus import Npu
 from npusim.boards.parameters import Parameters
-from npusim.ops.traversal import DOT_PRODUCT, is_part_kernel, is_sparse, round_up, tap_group
+from npusim.ops.traversal import DOT_PRODUCT, is_part_kernel, is_sparse, tap_group
 from npusim.ops.types import BRICK, FeatureMap, Operation, WeightLoad
+from npusim.support.arithmetic import ceil_div, round_up
 
 _U55_SLICE_STEPS = 4  # a slice of the IFM takes as long as a full one, however shallow it is
 _U85_DIVIDE_CYCLES = 33  # from Vela's estimator
@@ -32,10 +33,6 @@ _U85_OUTPUT_RATES = {
     1024: (16, 8, 4, 2),
     2048: (32, 16, 8, 4),
 }
-
-
-def ceil_div(value: int, step: int) -> int:
-    return -(-value // step)
 
 
 def input_cycles_per_byte(ifm: FeatureMap, parameters: Parameters) -> float:

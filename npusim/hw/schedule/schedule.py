@@ -11,8 +11,8 @@ from npusim.hw.schedule.blocks import BlockCutter
 from npusim.hw.schedule.copies import cut_copy
 from npusim.hw.schedule.pipeline import Pipeline
 from npusim.hw.schedule.tasks import DmaTask, KernelTask, Order
-from npusim.ops.traversal import round_up
 from npusim.ops.types import Control, Dma, Operation, Step, WeightLoad
+from npusim.support.arithmetic import round_up
 from npusim.support.collector import collector_paused
 
 _WORD = 4

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from npusim.debug.verification.causes.journal import Computation
-from npusim.hw.schedule.rates import ceil_div
 from npusim.ops.types import Operation, Tile
+from npusim.support.arithmetic import ceil_div
 
 _UPSCALE = 2
 

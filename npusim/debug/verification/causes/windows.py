@@ -9,8 +9,8 @@ from npusim.debug.verification.causes.faults import VelaFault
 from npusim.debug.verification.causes.layer import Layer
 from npusim.debug.verification.causes.operators import Operator, as_feature_map
 from npusim.debug.verification.causes.suspicion import Suspicion
-from npusim.hw.schedule.rates import ceil_div
 from npusim.ops.types import FeatureMap, Operation, Shape, Tile, Window
+from npusim.support.arithmetic import ceil_div
 
 _BINARY = ("ADD", "SUB", "MUL", "MINIMUM", "MAXIMUM", "SQUARED_DIFFERENCE", "PRELU")
 
