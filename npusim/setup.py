@@ -12,7 +12,7 @@ from npudriver.program import Program, tensors_of
 from npudriver.regions import RegionSource, with_regions
 from npusim.boards.memory_modes import memory_mode_named, read_mode
 from npusim.boards.system import DEFAULT_SYSTEM, System, with_overrides
-from npusim.boards.system_files import default_npu_on, load_system
+from npusim.boards.system_files import find_system, load_system
 from npusim.boards.vela_ini import SystemConfig
 from npusim.boards.vela_system import system_for_vela
 from npusim.compiler import vela
@@ -82,8 +82,9 @@ def program_of(
         if memory_mode:
             program = _in_mode(program, memory_mode, load_system(system, program.npu).ini)
     else:
-        target = requested or default_npu_on(system)
-        untouched = load_system(system, target)
+        found = find_system(system)
+        target = requested or found.default_npu
+        untouched = found.for_npu(target)
         overridden = with_overrides(untouched, overrides or {})  # a bad key is refused before Vela takes its time
         tuning = system_for_vela(overridden if retune else untouched, target, retune)
         settings = vela.Settings(memory_mode, tuning, words_of(vela_options), retune, vela_command)

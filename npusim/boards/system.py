@@ -11,12 +11,11 @@ from npudriver.driver import DEFAULT_LIMITS
 from npudriver.errors import Error, choose
 from npudriver.isa.registers import BURST_BYTES
 from npudriver.npus import Npu
-from npusim.boards import parameters
+from npusim.boards import DEFAULT_SYSTEM, parameters
 from npusim.boards.vela_ini import SystemConfig
 from npusim.support.quantities import BYTES, HERTZ, quantity
 
 PORTS = ("sram", "ext")
-DEFAULT_SYSTEM = "corstone-fvp"
 FILE_VERSION = 1
 _LARGEST_SETTING = 10_000_000
 

@@ -4,6 +4,7 @@ import configparser
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -36,8 +37,24 @@ def _bundled(path: files.PathLike) -> Path:
     return Path(str(metadata.distribution("ethos-u-vela").locate_file("ethosu/config_files")), path)
 
 
-def read_sections(path: files.PathLike, kind: str) -> dict[str, Keys]:
-    """As in Vela, `Arm/vela.ini` names Vela's own file."""
+class IniFile:
+    """A configuration file, parsed. As in Vela, `Arm/vela.ini` names Vela's own."""
+
+    def __init__(self, path: files.PathLike) -> None:
+        self._path = path
+        self._parser = _parsed(path)
+
+    def sections(self, kind: str) -> dict[str, Keys]:
+        sections: dict[str, Keys] = {}
+        for title in self._parser.sections():
+            if title.strip().lower().startswith(f"{kind}.".lower()):
+                if (name := name_in(title, kind)).lower() in map(str.lower, sections):
+                    raise Error(f"system file {self._path}: two sections are named {name}, letter case aside")
+                sections[name] = {key: value.rstrip("; ").strip("\"'") for key, value in self._parser[title].items()}
+        return sections
+
+
+def _parsed(path: files.PathLike) -> configparser.ConfigParser:
     text = files.read_text(_bundled(path) if is_bundled(path) else path)
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=(";", "#"))
     try:
@@ -50,17 +67,16 @@ def read_sections(path: files.PathLike, kind: str) -> dict[str, Keys]:
         ) from None
     except configparser.Error as error:
         raise Error(f"system file {path} is not a valid .ini: {' '.join(str(error).split())}") from None
-    sections: dict[str, Keys] = {}
-    for title in parser.sections():
-        if title.strip().lower().startswith(f"{kind}.".lower()):
-            if (name := name_in(title, kind)).lower() in map(str.lower, sections):
-                raise Error(f"system file {path}: two sections are named {name}, letter case aside")
-            sections[name] = {key: value.rstrip("; ").strip("\"'") for key, value in parser[title].items()}
-    return sections
+    return parser
+
+
+@cache
+def _arms_file() -> IniFile:
+    return IniFile(_bundled(ARMS_FILE))
 
 
 def arms_sections(kind: str) -> dict[str, Keys]:
-    return read_sections(_bundled(ARMS_FILE), kind)
+    return _arms_file().sections(kind)
 
 
 def name_in(title: str, kind: str) -> str:

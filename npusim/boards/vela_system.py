@@ -5,6 +5,7 @@ import math
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from npudriver.errors import Error, choose
 from npudriver.npus import Npu
@@ -69,11 +70,26 @@ def vela_system_config(system: System, npu: Npu) -> str:
     return "\n".join(lines)
 
 
-def read_vela_system(path: Path, section: str | None, npu: Npu) -> System:
+class VelaSystem(NamedTuple):
+    """A System_Config section as it is written. What it leaves out depends on the NPU."""
+
+    path: Path
+    origin: SystemConfig
+    written: dict[str, str]  # its keys, with all that it inherits
+
+    def for_npu(self, npu: Npu) -> System:
+        try:
+            return _system(self.origin, self.written, npu)
+        except Error as error:
+            raise Error(f"system file {self.path}: {error}") from None
+
+
+def read_vela_system(path: Path, section: str | None) -> VelaSystem:
     """`section` may be left out if the file has only one. As in Vela, `Arm/vela.ini` names Vela's own file."""
-    own = vela_ini.read_sections(path, SYSTEM)
+    file = vela_ini.IniFile(path)
+    own = file.sections(SYSTEM)
     is_bundled = vela_ini.is_bundled(path)
-    modes = {} if is_bundled else vela_ini.read_sections(path, MODE)
+    modes = {} if is_bundled else file.sections(MODE)
     try:
         if not own:
             raise Error(f"it has no [{SYSTEM}.NAME] section")
@@ -85,7 +101,7 @@ def read_vela_system(path: Path, section: str | None, npu: Npu) -> System:
         arms_file = (vela_ini.ARMS_FILE,) if vela_ini.lineage(name, sections, SYSTEM) - own.keys() else ()
         own_file = str(path) if is_bundled else os.path.abspath(path)  # Vela looks for DIR/FILE among its own
         origin = SystemConfig(name, "", (*arms_file, own_file), modes=modes)
-        return _system(origin, vela_ini.with_inherited(name, sections, SYSTEM), npu)
+        return VelaSystem(path, origin, vela_ini.with_inherited(name, sections, SYSTEM))
     except Error as error:
         raise Error(f"system file {path}: {error}") from None
 

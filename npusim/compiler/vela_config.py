@@ -18,10 +18,10 @@ from npusim.boards.vela_ini import (
     ARMS_FILE,
     MODE,
     SYSTEM,
+    IniFile,
     SystemConfig,
     arms_sections,
     lineage,
-    read_sections,
     section_text,
 )
 from npusim.compiler.vela_command import Vela
@@ -58,7 +58,7 @@ def split_options(
     if system is None:
         return None, others
     for path in filter(os.path.isfile, given.config):  # any other is one of Vela's own
-        system = replace(system, modes={**system.modes, **read_sections(path, MODE)})
+        system = replace(system, modes={**system.modes, **IniFile(path).sections(MODE)})
     if system.keys and not system.files:  # a section that npusim writes
         return system, [*(f"--config={path}" for path in given.config), *others]
     return replace(system, files=(*system.files, *given.config)), others

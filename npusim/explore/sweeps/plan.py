@@ -16,7 +16,7 @@ from npusim.boards import system as systems
 from npusim.boards.memory_modes import read_mode, usable_mode
 from npusim.boards.parameters import parameters_of
 from npusim.boards.system import DEFAULT_SYSTEM, System, with_overrides
-from npusim.boards.system_files import default_npu_on, load_system
+from npusim.boards.system_files import find_system, load_system
 from npusim.boards.vela_system import system_for_vela
 from npusim.compiler import loading, vela
 from npusim.compiler.vela_command import find_vela
@@ -121,7 +121,7 @@ def _points(model: Model, grid: Grid, fixed: Fixed) -> Iterator[Point]:
 
     @cache
     def default_npu(varied: str | None) -> Npu:
-        return default_npu_on(varied or fixed.system)
+        return find_system(varied or fixed.system).default_npu
 
     @cache
     def recipe(compilation: Compilation) -> str:
