@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from npusim.compiler import vela, vela_command
 from npusim.demo.network import demo_network
+from tests.warm_vela import WarmVela
 
 
 def pytest_addoption(parser):
@@ -19,6 +21,15 @@ def _private_vela_cache(tmp_path_factory):
             shared_by_workers = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
             patch.setenv("NPUSIM_CACHE", str(shared_by_workers / "cache"))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_vela():
+    warm = WarmVela(vela_command.find_vela().words, vela_command.run)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(vela, "run", warm.run)
+        yield warm
+    warm.close()
 
 
 @pytest.fixture(scope="session")

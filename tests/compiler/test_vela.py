@@ -3,7 +3,13 @@ import subprocess
 import pytest
 
 from npudriver import Error
+from npusim.compiler import vela, vela_command
 from tests.driver.samples import compiled, small_model
+
+
+@pytest.fixture(autouse=True)
+def _started_as_in_the_product(monkeypatch):
+    monkeypatch.setattr(vela, "run", vela_command.run)
 
 
 @pytest.fixture
@@ -39,3 +45,13 @@ def test_a_damaged_cache_entry_is_made_again(vela_runs, tmp_path):
 def test_bad_options_are_named(options, cause):
     with pytest.raises(Error, match=cause):
         compiled(small_model(), *options)
+
+
+@pytest.mark.parametrize("options", [[], ["--debug-force-legacy-core"]], ids=["regor", "legacy"])
+def test_the_forked_vela_of_the_other_tests_compiles_as_a_new_one_does(options, warm_vela, tmp_path, monkeypatch):
+    monkeypatch.setenv("NPUSIM_CACHE", str(tmp_path / "new"))
+    new = compiled(small_model(), *options)
+    monkeypatch.setenv("NPUSIM_CACHE", str(tmp_path / "forked"))
+    monkeypatch.setattr(vela, "run", warm_vela.run)
+    forked = compiled(small_model(), *options)
+    assert (forked.output, forked.log) == (new.output, new.log)
