@@ -1,0 +1,69 @@
+site_name: npusim
+site_description: A bit-exact, cycle-approximate simulator of Arm's Ethos-U NPUs
+site_dir: build/site
+use_directory_urls: false # so that the site can be read from disk, with no server
+exclude_docs: |
+  *.py
+  __pycache__/
+
+# A broken link or anchor, or a page that is missing from the nav, fails the build.
+strict: true
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false # the site fetches nothing
+  features: [content.code.copy, navigation.footer, navigation.sections]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+nav:
+  - Home: index.md
+  - Tutorial: tutorial.md
+  - How to:
+      - how-to/run-a-model.md
+      - how-to/run-from-firmware.md
+      - how-to/run-tosa.md
+      - how-to/use-python.md
+      - how-to/describe-a-system.md
+      - how-to/calibrate.md
+      - how-to/fit-the-arena.md
+      - how-to/plot-a-run.md
+      - how-to/write-a-report.md
+      - how-to/compare-runs.md
+      - how-to/sweep.md
+      - how-to/gate-ci.md
+      - how-to/debug-an-inference.md
+      - how-to/verify-values.md
+      - how-to/check-a-stream.md
+      - how-to/look-inside-a-run.md
+      - how-to/edit-a-stream.md
+  - Reference:
+      - reference/commands.md
+      - reference/python.md
+      - reference/formats.md
+      - reference/models.md
+      - reference/systems.md
+      - reference/instructions.md
+      - reference/registers.md
+      - reference/checks.md
+      - reference/limits.md
+      - reference/vela-faults.md
+  - Explanation:
+      - explanation/glossary.md
+      - explanation/convolution.md
+      - explanation/timing.md
+      - explanation/accuracy.md
+      - explanation/exactness.md
+      - explanation/speed.md
+      - explanation/rtl.md
+      - architecture.md
