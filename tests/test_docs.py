@@ -1,34 +1,51 @@
-"""Runs each page's examples in order, in a folder where `npusim demo` has run.
+"""Runs each page's examples in order, in a folder that holds the demo's model, and keeps the generated pages fresh.
 
-`sh` and `python` blocks are run. A block with a `title="NAME"` is saved as that file. The lines of a `text` block that
-follows an example must be in what it printed. Commands for a checkout, which CI runs itself, are only checked to exist.
+`sh` and `python` blocks are run. A command must exit with 0, unless its line ends as in `# exits with 1`. A block with
+a `title="NAME"` is saved as that file. The lines of a `text` block that follows an example must be in what it printed,
+and `...` stands for anything. Commands for a checkout, which CI runs itself, are only checked to exist.
 """
 
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import npusim
 from npusim.cli import main
+from npusim.debug.verification import tosa_reference
+from tests.missing import give_up
+from tests.tosa_graph import TosaGraph
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 FOR_A_CHECKOUT = re.compile(r"(?:\w+=\S+ )*(make|pip|pytest|dask|python (?:benchmarks|rtl_tb)/\S+) ?(.*)")
 
-pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def needs_a_process(command):
+    unquoted = re.sub(r"'.*?'|\".*?\"|#.*", "", command)
+    logs = "--log-level" in unquoted  # pytest would take the messages
+    return not command.startswith("npusim ") or re.search(r"[|>$*]", unquoted) or logs
 
 
 def status_of(command):
-    if command.startswith("npusim ") and not re.search(r"[|>$*]", re.sub(r"'.*?'|\".*?\"|#.*", "", command)):
+    if not needs_a_process(command):
         return main(shlex.split(command, comments=True)[1:])  # much quicker than a process
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     folder = ROOT if command.startswith("python -m rtl_tb") else None  # it is a tool of the checkout
     return subprocess.run(command, shell=True, cwd=folder, env={**os.environ, "PATH": path}).returncode
+
+
+def promised_status(command):
+    promise = re.search(r"# exits with (\d+)$", command)
+    return int(promise[1]) if promise else 0
 
 
 def check_exists(program, arguments):
@@ -46,10 +63,34 @@ def squeezed(text):
     return " ".join(text.split())
 
 
+def run_commands(text):
+    for command in text.replace("\\\n", "").splitlines():
+        if match := FOR_A_CHECKOUT.fullmatch(command):
+            check_exists(*match.groups())
+            if command.startswith("make demo"):
+                assert main(["demo"]) == 0
+        elif command:
+            assert status_of(command) == promised_status(command), command
+
+
+def write_tosa_model(path):
+    try:
+        tosa_reference.executable()
+    except npusim.Error as error:
+        give_up(str(error))
+    graph, shape = TosaGraph(), (1, 4, 5, 6)
+    operands = [graph.input(name, shape, "int32") for name in "ab"]
+    path.write_bytes(graph.model(graph.operator("ADD", operands, "sum", shape, "int32")))
+
+
 @pages
-def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capfd):
+def test_the_examples_run_and_print_what_is_shown(page, demo_model, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    assert main(["demo"]) == 0
+    Path("build").mkdir()
+    shutil.copy(demo_model, "build/demo.tflite")
+    if page.name == "run-tosa.md":
+        write_tosa_model(Path("model.tosa"))
+
     printed, names = None, {}
     for language, title, text in BLOCK.findall(page.read_text()):
         assert title or language in ("sh", "python", "text", "mermaid", "json"), f"nothing tests a {language} block"
@@ -61,13 +102,7 @@ def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, c
             printed = capfd.readouterr().out
         elif language == "sh":
             capfd.readouterr()
-            commands = text.replace("\\\n", "").splitlines()
-            for command in commands:
-                if match := FOR_A_CHECKOUT.fullmatch(command):
-                    check_exists(*match.groups())
-                    command = "npusim demo" if command.startswith("make demo") else None
-                if command:
-                    assert status_of(command) == command.endswith("# exits with 1"), command
+            run_commands(text)
             printed = "".join(capfd.readouterr())
         elif language == "text" and printed:
             for line in text.splitlines():
@@ -83,3 +118,9 @@ def test_the_links_lead_somewhere(page):
         if heading:
             titles = re.findall(r"(?m)^#+ (.*)", file.read_text())
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_the_manuals_timeline_is_the_demos():
+    """The site can show only what lies in docs/, so it has a copy."""
+    copy, original = ROOT / "docs/how-to/timeline.png", ROOT / "traces/examples/demo.png"
+    assert copy.read_bytes() == original.read_bytes(), "`make examples` renews both"
