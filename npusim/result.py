@@ -10,22 +10,25 @@ from npusim.results.data import ResultData
 
 
 class Result(ResultData):
-    """The cycles, counters and operations of one run, and its outputs if values were computed."""
+    """The cycles, counters and operations of one run, and its outputs if values were computed.
+
+    It comes from `Simulator.run`, `Simulator.estimate` or `Result.read_trace`, and can be pickled.
+    """
 
     def summary(self, layers: int = 8) -> str:
-        """One screen of text, with so many of the costliest layers."""
+        """Returns the text that `npusim run` prints, listing that many of the costliest layers."""
         from npusim.views.summary import summary
 
         return summary(self, layers)
 
     def write_csv(self, path: files.PathLike) -> None:
-        """Writes a row for each layer."""
+        """Writes a row for each layer. A name that a spreadsheet would take for a formula gets a leading `'`."""
         from npusim.views.layer_list import write_csv
 
         write_csv(self, path)
 
     def write_trace(self, path: files.PathLike, *, blocks: bool = False) -> None:
-        """Writes Chrome JSON, which Perfetto opens and `read_trace` reads back. `blocks` adds a slice for each."""
+        """Writes Chrome JSON, which Perfetto opens and `read_trace` reads back. `blocks` adds each block's slice."""
         from npusim.views.perfetto import write_trace
 
         write_trace(self, path, blocks=blocks)
@@ -38,14 +41,17 @@ class Result(ResultData):
         cycles: tuple[int, int] | None = None,
         layer: str | None = None,
     ) -> None:
-        """Draws 'timeline', 'layers', 'roofline' or 'sram' as PNG, SVG or PDF. The first and the last can be zoomed."""
+        """Draws 'timeline', 'layers', 'roofline' or 'sram' as PNG, SVG or PDF, according to the path's ending.
+
+        'timeline' and 'sram' can be zoomed to `cycles`, a start and an end, or to the name of a `layer`.
+        """
         from npusim.views.plots import write_plot
 
         write_plot(self, path, kind, cycles=cycles, layer=layer)
 
     @staticmethod
     def read_trace(path: files.PathLike) -> "Result":
-        """The result that wrote a trace, without its outputs."""
+        """Returns the result that wrote a trace, without its outputs."""
         from npusim.results.stored import read_trace
 
         return with_views(read_trace(path))

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class Error(Exception):
-    """Input or arguments that cannot be used. The message names the cause."""
+    """Raised for any input or argument that cannot be used. The message names the cause."""
 
 
 class WrongNpuError(Error):
@@ -21,7 +21,11 @@ class LimitError(Error):
 
 
 class Fault(Error):
-    """The NPU stopped on a stream. `flag` is the STATUS field that reports it, `offset` the command's byte offset."""
+    """The `Error` that is raised when the NPU stops on a fault in a stream.
+
+    Its arguments are also its attributes. `cause` says what went wrong, and `flag` names the field of the STATUS
+    register that reports it. `offset` is the command's byte offset in the stream, and `operation` is its name.
+    """
 
     def __init__(self, cause: str, flag: str = "parse_error", offset: int | None = None, operation: str = "") -> None:
         super().__init__(cause, flag, offset, operation)

@@ -27,10 +27,16 @@ class Quantization:
 
 @dataclass(frozen=True)
 class Tensor:
+    """An array that a model reads or writes."""
+
     name: str
+    """Its name in the model."""
     shape: tuple[int, ...]
+    """Its size along each axis."""
     dtype: np.dtype
+    """The NumPy type of its stored values."""
     quantization: Quantization | None = None
+    """Its `scale` and `zero_point`, or None. A real value is `(stored - zero_point) * scale`."""
     data: bytes | None = field(default=None, repr=False)  # a constant's value
     variable: bool = False  # keeps its value from call to call
 

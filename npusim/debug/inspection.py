@@ -23,22 +23,27 @@ Entry = dict[str, Any]
 
 @dataclass(frozen=True)
 class Inspection:
-    """`str()` gives the tree and the memory map."""
+    """What `inspect` returns. `str()` of it gives the tree of subgraphs and the memory map."""
 
     npu: str
     graphs: list[Entry]
     memories: list[Entry]
-    arena_bytes: int  # what the file needs
-    fullest_layers: list[Entry]  # the first causes the peak
+    arena_bytes: int
+    """The size of the arena that the file needs."""
+    fullest_layers: list[Entry]
+    """The layers during which most of the arena is in use, fullest first. Each has the keys 'layer' and 'live_bytes'.
+    """
     highest_layer: str | None  # reaches furthest into the arena
     available_bytes: int | None
     assumptions: list[str]
 
     @property
     def fits(self) -> bool | None:
+        """Whether the file fits the `arena` that was given, or None if none was."""
         return None if self.available_bytes is None else self.arena_bytes <= self.available_bytes
 
     def to_dict(self) -> Entry:
+        """Returns everything as `npusim inspect --json` prints it."""
         return {"version": VERSION, **asdict(self), "fits": self.fits}
 
     def __str__(self) -> str:

@@ -31,14 +31,20 @@ _UNITS = {  # by the cause that each answers for
 
 
 class Advice(NamedTuple):
-    """One change and what it gave. A `hypothetical` one is hardware that does not exist."""
+    """One change that `advise` simulated, and what it gave."""
 
     change: str
+    """The change, in words."""
     kind: Kind
-    options: tuple[str, ...]  # to add to the run's command
+    """'system', 'compilation', or 'hypothetical' for hardware that does not exist."""
+    options: tuple[str, ...]
+    """The words to add to the run's command to make the change."""
     cycles: int
-    saving: float  # a fraction of the run's time; negative if it is slower
-    note: str = ""  # what else changes with it
+    """The run's cycles with the change."""
+    saving: float
+    """The fraction of the run's time that it saves. It is negative if the change is for the worse."""
+    note: str = ""
+    """What else changes with it, such as the SRAM that is needed."""
 
 
 class _Trial(NamedTuple):

@@ -21,26 +21,42 @@ _HEAD_BYTES = 1024
 
 
 class Change(NamedTuple):
-    """A layer, or several that do the same work. Its cycles are None in a run that does not have it on the NPU."""
+    """How one layer changed between runs A and B. It may stand for several layers that do the same work."""
 
     name: str
+    """The layer's name."""
     operator: str
+    """What it does, such as 'CONV_2D'."""
     cycles_a: int | None
+    """Its cycles in run A, or None if A does not have it on the NPU."""
     cycles_b: int | None
-    change: int  # B less A
-    causes: Mapping[str, int]  # the change, by cause
+    """The same for run B."""
+    change: int
+    """B's cycles less A's."""
+    causes: Mapping[str, int]
+    """That change, by cause."""
     layers_a: tuple[str, ...]
+    """The names of the layers of A that it stands for."""
     layers_b: tuple[str, ...]
-    indices_a: tuple[int, ...]  # into `Result.layers`; names can repeat
+    """The same for B."""
+    indices_a: tuple[int, ...]
+    """The indices of those layers in A's `Result.layers`, since names can repeat."""
     indices_b: tuple[int, ...]
-    matched_by: str  # 'name', 'work' or 'position'; empty if only one run has it
+    """The same for B."""
+    matched_by: str
+    """'name', 'work' or 'position'. It is empty if only one run has the layer."""
 
 
 @dataclass(frozen=True)
 class Diff:
+    """What `diff` returns."""
+
     a: Result
+    """The `Result` of run A."""
     b: Result
-    layers: list[Change]  # the largest change first; they add up to `change`
+    """The `Result` of run B."""
+    layers: list[Change]
+    """A `Change` for each layer, the largest first. They add up to `change`."""
 
     def __repr__(self) -> str:
         return f"<Diff from {self.a.cycles:,} to {self.b.cycles:,} cycles>"
@@ -52,9 +68,12 @@ class Diff:
 
     @property
     def causes(self) -> dict[str, int]:
+        """That change, by cause."""
         return _change_by_cause(self.a.layers, self.b.layers)
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the comparison as `npusim diff --json` prints it."""
+
         def totals(result: Result) -> dict[str, Any]:
             return {key: value for key, value in result.to_dict().items() if key not in ("layers", "ops")}
 
@@ -68,7 +87,7 @@ class Diff:
         }
 
     def summary(self, layers: int = 12) -> str:
-        """One screen of text, with so many of the largest changes."""
+        """Returns the text that `npusim diff` prints, listing that many of the largest changes."""
         from npusim.explore.diff_summary import summary
 
         return summary(self, layers)

@@ -102,7 +102,12 @@ class _Source:
 
 
 class Samples:
-    """The inputs of one inference or of many, from one file or folder for each tensor, in the model's order."""
+    """Reads the inputs of one inference, or of a whole data set, from files.
+
+    `tensors` is `Simulator.inputs`, and `paths` gives one file or folder for each. `pixel_range` is the real values of
+    black and white in pictures. Iterating yields a list of arrays for each sample. The attribute `names` lists the
+    samples' names, and is None unless this is a data set.
+    """
 
     def __init__(
         self,
@@ -134,7 +139,7 @@ class Samples:
 
     @property
     def assumptions(self) -> list[str]:
-        """All that was taken for granted about the files that have been read."""
+        """A sentence for each thing that was assumed about the files that have been read so far."""
         said = (line for source in self._sources for line in source.doubts or [source.raw_rule])
         return [*self.image_rules, *filter(None, said)]
 

@@ -24,31 +24,45 @@ def installed_versions() -> dict[str, str]:
 @dataclass(frozen=True, eq=False, repr=False)
 class ResultData:
     model: str
+    """The model's path, as it was given."""
     npu: str
+    """The NPU's name, such as 'ethos-u55-128'."""
     memory_mode: str
+    """Vela's name for where the constants and the arena lie, such as 'Shared_Sram'."""
     system: System
-    options: Mapping[str, Any]  # what else the simulator was given
+    """The `System` that was simulated."""
+    options: Mapping[str, Any]
+    """The other options that the simulator was given."""
     versions: Mapping[str, str]
+    """The releases of npusim and Vela, by package name."""
     assumptions: tuple[str, ...]
-    cycles: int  # NPU_ACTIVE, summed over the streams
-    counters: dict[str, int]  # by PMU event name
+    """A sentence for each thing that was assumed rather than given."""
+    cycles: int
+    """The performance counter NPU_ACTIVE, summed over the streams."""
+    counters: dict[str, int]
+    """The performance counters, by the hardware's name for each event."""
     memories: tuple[MemoryUse, ...]
+    """A `MemoryUse` for each buffer that the host provides."""
     ops: list[Op]
+    """An `Op` for each operation, transfer and CPU operator."""
     _sources: tuple[Source, ...]
     # As in `hw.timeline`, but `step` indexes `ops`.
     _slices: Mapping[str, np.ndarray]
     _traffic: np.ndarray
-    outputs: list[np.ndarray] | None = None  # None if only time was simulated
+    outputs: list[np.ndarray] | None = None
+    """The model's outputs as arrays. It is None if only time was simulated, or after `read_trace`."""
 
     def __repr__(self) -> str:
         return f"<Result of {self.model!r} on {self.npu}: {self.cycles:,} cycles, {len(self.ops):,} operations>"
 
     @property
     def seconds(self) -> float:
+        """The time that `cycles` take at the system's clock."""
         return self.cycles / self.system.clock
 
     @property
     def macs(self) -> int:
+        """The multiplications by a weight that the operations need."""
         return sum(op.macs for op in self.ops)
 
     @property
@@ -62,17 +76,17 @@ class ResultData:
 
     @property
     def mac_utilisation(self) -> float:
-        """Useful multiplications, as a fraction of those that the array could do in the time."""
+        """`macs` as a fraction of the multiplications that the array could do in the time."""
         return self.macs / (self.cycles * self._array_macs) if self.cycles else 0.0
 
     @cached_property
     def causes(self) -> dict[str, int]:
-        """Cycles by cause. They add up to `cycles`."""
+        """The cycles that each cause accounts for. They add up to `cycles`."""
         return total_causes(op.causes for op in self.ops)
 
     @cached_property
     def layers(self) -> list[Layer]:
-        """In the order of their first operations. Their cycles add up to `cycles`."""
+        """Each `Layer`, in the order of their first operations. Their cycles add up to `cycles`."""
         members: list[list[int]] = [[] for _ in self._sources]
         for index, op in enumerate(self.ops):
             members[op.layer].append(index)
@@ -80,7 +94,7 @@ class ResultData:
 
     @property
     def traffic(self) -> dict[str, PortTraffic]:
-        """By kind of port: 'sram' and 'ext'."""
+        """A `PortTraffic` for each kind of port: 'sram' and 'ext'."""
         npu = NPUS[self.npu]
 
         def moved(port: str, event: str) -> int:
@@ -92,7 +106,7 @@ class ResultData:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the outputs, in types that JSON holds."""
+        """Returns everything but the outputs, as `npusim run --json` prints it."""
         return {
             "version": FORMAT_VERSION,
             "model": self.model,

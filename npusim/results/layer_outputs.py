@@ -17,11 +17,18 @@ from npusim.results.operation_outputs import labels_of
 
 
 class LayerOutput(NamedTuple):
+    """One whole output of a layer, as the callback `on_layer` receives it."""
+
     name: str
-    slot: int  # among the layer's outputs
+    """The layer's name."""
+    slot: int
+    """Which of the layer's outputs this is, counted from 0."""
     values: np.ndarray
+    """The stored values, as an array."""
     quantization: Quantization | None
-    source_tensor: int | None = None  # its index in the source model
+    """Their `scale` and `zero_point`, or None if those are not known."""
+    source_tensor: int | None = None
+    """The tensor's index in the source model, or None if that is not known."""
     tensor: str = ""  # the name that a person gave to the feature map
 
 

@@ -12,13 +12,18 @@ from npusim.results.records import DMA
 
 
 class Executed(NamedTuple):
-    """A kernel operation or a transfer. `output` is its own stripe or slice: height x width x depth."""
+    """An operation or a transfer that has just executed, as the callback `on_operation` receives it."""
 
     name: str
+    """Its name, as in `Op`."""
     kind: str
+    """Its kind, as in `Op`."""
     stream: str
+    """The name of its command stream."""
     offset: int
-    output: np.ndarray | None  # None for a transfer, and for an operation that only accumulates
+    """The byte offset of its command in that stream."""
+    output: np.ndarray | None
+    """The stripe or slice that it wrote, as height x width x depth. None for a transfer, or if it only accumulates."""
 
 
 def labels_of(program: Program) -> dict[NpuNode, dict[int, Label]]:

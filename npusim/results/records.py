@@ -18,28 +18,47 @@ class Access(NamedTuple):
 
 
 class Op(NamedTuple):
-    """A kernel operation, a DMA transfer, or a CPU operator, which is not timed. Neighbours overlap in time."""
+    """An operation, a DMA transfer, or a CPU operator. It may overlap its neighbours in time."""
 
     name: str
+    """The name of its layer, with the part if it has one, as in 'head (weights)'."""
     kind: str
+    """'conv', 'depthwise', 'pool', 'elementwise', 'resize', 'dma' or 'cpu'; 'control' for a stream without work."""
     start: int
+    """Its first cycle, counted from the start of the run with the streams laid end to end."""
     end: int
-    layer: int  # indexes `Result.layers`
-    causes: Mapping[str, int]  # its share of the critical path
-    mode: str = ""  # of a pool, an elementwise operation or a resize
+    """The cycle at which it finished."""
+    layer: int
+    """The index of its layer in `Result.layers`."""
+    causes: Mapping[str, int]
+    """Its share of the critical path, in cycles by cause."""
+    mode: str = ""
+    """Which pool, elementwise operation or resize it is, such as 'add'."""
     stream: str = ""
-    offset: int | None = None  # of its command in the stream
+    """The name of its command stream."""
+    offset: int | None = None
+    """The byte offset of its command in that stream."""
     macs: int = 0
+    """The multiplications by a weight that it needs."""
     input_shapes: tuple[tuple[int, ...], ...] = ()
+    """The height, width and depth of each input."""
     output_shape: tuple[int, ...] = ()
+    """The height, width and depth of its output."""
     block: tuple[int, ...] = ()
+    """The height, width and depth of the blocks in which the output is computed."""
     reads: tuple[Access, ...] = ()
+    """The ranges that it reads. Each has `start`, `length` and `memory`, an index in `Result.memories` or None for the
+    NPU's own RAM.
+    """
     writes: tuple[Access, ...] = ()
-    consumer: int | None = None  # of a transfer; indexes `Result.ops`
+    """The ranges that it writes, in the same form."""
+    consumer: int | None = None
+    """For a transfer, the index in `Result.ops` of the first operation that reads its data."""
     feature_maps: Mapping[str, str] = {}  # the names that a person gave to 'ifm', 'ifm2' and 'ofm'
 
     @property
     def timed(self) -> bool:
+        """False for a CPU operator."""
         return self.kind != CPU
 
 
@@ -52,36 +71,53 @@ class Source(NamedTuple):
 
 
 class Layer(NamedTuple):
-    """A source operator, with its stripes and transfers joined. `cycles` is its share of the critical path."""
+    """One operator of the source model, with all the operations and transfers that it became."""
 
     name: str
+    """Its name in the model, or else one made of its number, kind and shape."""
     operator: str
+    """What it does, such as 'CONV_2D'."""
     source_index: int | None
+    """The operator's position in the source model, or None if that is not known."""
     timed: bool
+    """False if it runs on the CPU."""
     start: int
+    """The cycle at which its first operation or transfer starts."""
     end: int
+    """The cycle at which its last one ends."""
     cycles: int
+    """Its share of the critical path. Layers overlap, so this is not `end - start`."""
     causes: Mapping[str, int]
+    """The same cycles, by cause."""
     macs: int
-    ops: tuple[int, ...]  # indexes `Result.ops`
+    """The multiplications by a weight that it needs."""
+    ops: tuple[int, ...]
+    """The indices of its operations and transfers in `Result.ops`."""
 
     @property
     def bound(self) -> str | None:
-        """The cause of most of its cycles."""
+        """The cause of most of its cycles, or None if it has none."""
         return max(self.causes, key=self.causes.__getitem__, default=None)
 
 
 class MemoryUse(NamedTuple):
+    """A buffer that the host provides."""
+
     role: str
+    """'constants', 'arena' or 'fast'."""
     port: str
+    """The kind of port through which the NPU reaches it: 'sram' or 'ext'."""
     size: int
+    """Its size in bytes."""
 
 
 class PortTraffic(NamedTuple):
-    """Whole beats, so it includes the bytes that a transfer does not need."""
+    """What crossed one kind of port. Whole beats are counted, including bytes that a transfer does not need."""
 
     read_bytes: int
+    """The bytes that the NPU read."""
     written_bytes: int
+    """The bytes that the NPU wrote."""
 
 
 def bytes_behind(port: str, memories: Iterable[MemoryUse]) -> int:

@@ -121,10 +121,11 @@ def _header(label: Label, facts: Facts) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class Disassembly:
-    """`str()` gives the text. `problems` says where a damaged stream stops."""
+    """What `disasm` returns. `str()` of it gives the text, which `asm` reads back."""
 
     npu: str
     problems: tuple[str, ...]
+    """A sentence for each damaged stream, which says where it stops."""
     _streams: Sequence[_Stream]
     _comment: str = ""
 
@@ -134,6 +135,7 @@ class Disassembly:
         return "\n".join((*heading, *lines, ""))
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the streams as `npusim disasm --json` prints them."""
         streams = [stream.to_dict() for stream in self._streams]
         return {"version": VERSION, "npu": self.npu, "streams": streams, "problems": list(self.problems)}
 

@@ -33,16 +33,24 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """Offsets count bytes from the start of the stream. The other operation is the earlier party to a hazard."""
+    """One thing in a stream that would hang or corrupt real hardware."""
 
     kind: Kind
+    """A short name, such as 'missing_dma_wait'."""
     message: str
+    """What is wrong."""
     remedy: str
+    """How to put it right."""
     stream: str = ""
+    """The name of the stream. If several have that name, they are numbered from 0."""
     operation: str = ""
+    """The name of the operation or transfer."""
     offset: int | None = None
+    """The byte offset of its command from the start of the stream, as in the disassembly."""
     other_operation: str = ""
+    """For a hazard between two parties, the name of the earlier one."""
     other_offset: int | None = None
+    """The byte offset of that one's command."""
 
     @property
     def place(self) -> str:
@@ -59,15 +67,20 @@ class Finding:
 
 @dataclass(frozen=True)
 class CheckReport:
+    """What `check` found."""
+
     npu: str
     streams: int
     operations: int  # DMA transfers included
     findings: tuple[Finding, ...]
+    """Every `Finding`."""
     assumptions: tuple[str, ...]
 
     @property
     def ok(self) -> bool:
+        """True if there is no finding."""
         return not self.findings
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the report as `npusim check --json` prints it."""
         return {"version": 1, "ok": self.ok, **asdict(self)}

@@ -38,30 +38,36 @@ class Measurement(NamedTuple):
 
 @dataclass(frozen=True)
 class Calibration:
+    """What `calibrate` returns."""
+
     npu: str
     start: System
     system: System
+    """The fitted `System`."""
     fitted: tuple[str, ...]
-    unfixed: Mapping[str, str]  # the fitted settings that the data leaves open, each with the reason
+    unfixed: Mapping[str, str]
+    """The fitted settings that the measurements leave uncertain, each with the reason."""
     measurements: Sequence[Measurement]
     assumptions: tuple[str, ...]
 
     @property
     def error_before(self) -> float:
-        """The mean size of the errors, as a fraction."""
+        """The mean size of the errors on the starting system, as a fraction."""
         return float(np.mean([abs(each.error_before) for each in self.measurements]))
 
     @property
     def error_after(self) -> float:
+        """The same on the fitted system."""
         return float(np.mean([abs(each.error_after) for each in self.measurements]))
 
     def write(self, path: files.PathLike) -> None:
-        """Writes the system as TOML."""
+        """Writes the fitted system as a TOML file."""
         comments = [f"Fitted for {self.npu}. Mean error on the measurements given: {self.error_after:.1%}."]
         comments += [f"The measurements do not fix {key}: {reason}." for key, reason in self.unfixed.items()]
         files.write_text(path, "".join(f"# {comment}\n" for comment in comments) + self.system.to_toml())
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the report as `npusim calibrate --json` prints it."""
         before, after = self.start.settings(), self.system.settings()
         return {
             "version": FORMAT_VERSION,

@@ -13,7 +13,7 @@ Row = dict[str, Any]
 
 
 class Sweep(list[Row]):
-    """A dictionary for each point, in the order of the grid. All have the same columns."""
+    """What `sweep` returns: a list with a dictionary for each point. Their keys are the columns of results.csv."""
 
     def __init__(self, rows: Iterable[Row], varied: Sequence[str], resumed: int = 0) -> None:
         super().__init__(rows)
@@ -21,12 +21,14 @@ class Sweep(list[Row]):
         self.resumed = resumed  # how many points were found in the store
 
     def pareto(self) -> list[Row]:
-        """For each model, the rows that no other beats in latency, SRAM and MAC count at once, smallest first."""
+        """Returns each model's rows that no other beats in time, SRAM and MAC count at once, smallest first."""
         return [row for rows in by_model(self).values() for row in sorted(rows, key=_size) if row["pareto"]]
 
     def smallest(self, limits: str) -> dict[str, Row | None]:
-        """By model, the row within limits such as 'under 10 ms in 512 KiB' that has the fewest MACs, then the least
-        SRAM, then the least latency. Hardware that exists comes before any that does not."""
+        """Returns, by model, the smallest row within limits such as 'under 10 ms in 512 KiB', or None.
+
+        That has the fewest MACs, then the least SRAM, then the least time. Real hardware comes before hypothetical.
+        """
         most = read_limits(limits)
         meeting = {model: [row for row in rows if meets(row, most)] for model, rows in by_model(self).items()}
         return {row["model"]: None for row in self} | {
@@ -34,17 +36,18 @@ class Sweep(list[Row]):
         }
 
     def write_csv(self, path: files.PathLike) -> None:
+        """Writes a row for each point."""
         files.write_text(path, csv_text(self, self[0]))
 
     def write_plot(self, path: files.PathLike) -> None:
-        """Latency against the keys, as PNG, SVG or PDF."""
+        """Draws the time against the keys that were varied, as PNG, SVG or PDF."""
         from npusim.explore.sweeps.plot import sweep_figure
         from npusim.views.style import save_figure
 
         save_figure(sweep_figure(self, self.varied), path)
 
     def write_pareto_plot(self, path: files.PathLike, limits: str | None = None) -> None:
-        """With `limits`, it shades what lies past them and rings the smallest row within them."""
+        """Draws the Pareto rows. With `limits`, it shades what lies past them and rings the smallest row within."""
         from npusim.explore.sweeps.plot import pareto_figure
         from npusim.views.style import save_figure
 
