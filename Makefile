@@ -12,6 +12,17 @@ demo: $(VENV)/.npusim
 examples: demo
 	mkdir -p traces/examples
 	cp traces/demo.json traces/demo.png traces/examples/
+	cp traces/demo.png docs/how-to/timeline.png
+
+.PHONY: docs reference
+
+# Builds the manual into build/site, and fails on a broken link.
+docs: $(VENV)/.npusim-dev
+	$(VENV)/bin/mkdocs build
+
+# Renews the manual's pages that are made from help texts and docstrings.
+reference: $(VENV)/.npusim-dev
+	$(VENV)/bin/python docs/generate.py
 
 # One BLAS thread a worker, because the workers already fill the cores.
 PYTEST = OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m pytest -n auto -rfEs
