@@ -1,6 +1,6 @@
 """The simulator's cycles against published measurements on Arm's FVP and FPGA, beside Vela's two estimates.
 
-    NPUSIM_DATA=FOLDER python benchmarks/accuracy.py [--plot docs/accuracy.png] [--leave-one-out]
+    NPUSIM_DATA=FOLDER python benchmarks/accuracy.py [--plot docs/explanation/accuracy.png] [--leave-one-out]
 
 It prints Markdown, and fails if a target is missed. These are the cases that the model was fitted on.
 """

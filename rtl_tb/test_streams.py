@@ -8,7 +8,7 @@ import pytest
 
 from tests.missing import give_up
 
-_PAGE = Path(__file__).parents[1] / "docs" / "rtl.md"
+_PAGE = Path(__file__).parents[1] / "docs" / "explanation" / "rtl.md"
 _HEADER = "| Network | sram latency | ext latency | Data beats | RTL cycles | Model cycles | Model's error |\n"
 
 

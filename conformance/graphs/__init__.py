@@ -1,1 +1,1 @@
-"""Random graphs through seven releases of Vela, against TFLite Micro. docs/exactness.md describes the run."""
+"""Random graphs through seven releases of Vela, against TFLite Micro. See docs/explanation/exactness.md."""

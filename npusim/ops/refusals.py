@@ -1,6 +1,6 @@
 """Settings that can be encoded, but that the hardware lacks or whose result no source establishes.
 
-Each is refused by its register, field and value. docs/instructions.md lists them.
+Each is refused by its register, field and value. docs/reference/instructions.md lists them.
 """
 
 import numpy as np

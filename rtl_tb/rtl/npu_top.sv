@@ -1,4 +1,5 @@
-// A core that runs a subset of the Ethos-U55-32's commands. The design is this project's, not Arm's: see docs/rtl.md.
+// A core that runs a subset of the Ethos-U55-32's commands. The design is this project's, not Arm's.
+// See docs/explanation/rtl.md.
 module npu_top (
     input  logic clk_i, rst_ni,
     output logic irq_o,

@@ -220,7 +220,7 @@ def test_many_c_arrays(size, count, what, tmp_path):
 
 
 def test_the_manual_states_every_limit():
-    manual = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "limits.md").read_text()
     units = {"": 1, " MiB": 1 << 20, " GiB": 1 << 30}
     stated = {
         name: (2 ** int(number) if power else int(number.replace(",", ""))) * units[unit]

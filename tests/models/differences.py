@@ -1,4 +1,4 @@
-"""Where a stream from Vela 5.2.0 does not compute what the reference does. docs/exactness.md describes each fault."""
+"""Where a stream from Vela 5.2.0 does not compute what the reference does. See docs/reference/vela-faults.md."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The smallest models on which some release of Vela shows each of its faults. docs/exactness.md lists them."""
+"""The smallest models on which some release of Vela shows each of its faults. See docs/reference/vela-faults.md."""
 
 from npusim.demo.layers import conv, depthwise
 from tests.models import BY_ID

@@ -26,7 +26,7 @@ class Comparison:
     simulated: float | None = None
     expected: float | None = None
     cause: str = ""  # what is wrong in the stream; empty unless that was established
-    faults: tuple[str, ...] = ()  # the names that docs/exactness.md has for it
+    faults: tuple[str, ...] = ()  # the names that docs/reference/vela-faults.md has for it
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The faults of Vela's that `verify` can establish. docs/exactness.md lists each under the same name."""
+"""The faults of Vela's that `verify` can establish. docs/reference/vela-faults.md lists each under the same name."""
 
 from collections.abc import Iterable
 from enum import StrEnum, auto
@@ -53,4 +53,4 @@ class Cause(NamedTuple):
 def listed_as(faults: Iterable[str], program: "Program") -> str:
     """Only of a program that was compiled here is it known that Vela made this very stream from this very source."""
     proviso = "" if program.compiler else "if Vela made this stream from this source, then "
-    return f"{proviso}docs/exactness.md lists this among Vela's faults, as {' and '.join(faults)}"
+    return f"{proviso}docs/reference/vela-faults.md lists this among Vela's faults, as {' and '.join(faults)}"
