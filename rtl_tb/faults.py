@@ -1,4 +1,4 @@
-"""The faults that plant_faults.py puts in the RTL. Each replaces a piece of one module, and names its test."""
+"""The faults that plant_faults.py puts in the RTL. Each replaces a piece of one file, and names its test."""
 
 from typing import NamedTuple
 
@@ -19,8 +19,8 @@ OVERLAP = "test_kernel.py::test_kernel[input_grows|dependent_layers]"
 class Fault(NamedTuple):
     name: str
     test: str
-    module: str
-    right: str  # stands once in the module
+    module: str  # or package
+    right: str  # stands once in it
     wrong: str
 
 
@@ -47,19 +47,19 @@ FAULTS = (
     ),
     Fault("fill-ignores-drain", BANKS, "npu_banks", "& ~for_array & ~for_drain", "& ~for_array"),
     Fault("input-overruns-accumulators", BANKS, "npu_banks", "input_end_i <= accumulator_start", "1'b1"),
-    Fault("boundary-moves-early", BANKS, "npu_slot_pair", " && boundary_i == boundary_o", ""),
-    Fault("narrow-sums", ARRAY, "npu_mac_array", "integer SumBits = 23", "integer SumBits = 21"),
+    Fault("boundary-moves-early", BANKS, "npu_slot_pair", " && boundary_i == boundary_q", ""),
+    Fault("narrow-sums", ARRAY, "npu_kernel_pkg", "int SumBits = 23", "int SumBits = 21"),
     Fault("padding-lanes-count", ARRAY, "npu_dot_products", "3'(i) <= last_lane_i", "1'b1"),
-    Fault("no-wait-for-accumulators", ARRAY, "npu_mac_array", "(accumulator_room_i || !starts_block_i)", "1'b1"),
-    Fault("weights-not-fetched-ahead", ARRAY, "npu_weight_queue", "count_q != (Bits + 1)'(Beats)", "!has_group_o"),
+    Fault("no-wait-for-accumulators", ARRAY, "npu_mac_array", "(accumulator_room_i || !job_i.starts_block)", "1'b1"),
+    Fault("weights-not-fetched-ahead", ARRAY, "npu_weight_queue", "count_q != CountBits'(Beats)", "!has_group_o"),
     Fault("rounding-bit", OUTPUT, "npu_output_stage", "negative ? unit - 64'd1", "negative ? unit"),
     Fault("double-rounding-too-early", OUTPUT, "npu_output_stage", "shift > DoublingShift", "shift >= DoublingShift"),
-    Fault("unsigned-table-index", OUTPUT, "npu_output_stage", "!level4_q[7]", "level4_q[7]"),
+    Fault("unsigned-table-index", OUTPUT, "npu_output_stage", "level4_q + 8'd128", "level4_q"),
     Fault("lost-quotient-carry", WEIGHTS, "npu_weight_parser", "lane == 0 ? 16'(index_base_q) : '0", "16'd0"),
     Fault("indices-lead-too-far", WEIGHTS, "npu_weight_parser", "lead_q < MaxLead", "lead_q <= MaxLead"),
     Fault("wide-weight-accepted", WEIGHTS, "npu_weight_parser", "code > 16'd511", "code > 16'd1023"),
-    Fault("seven-weights-a-cycle", WEIGHTS, "npu_zero_runs", "pair < 8", "pair < 7"),
-    Fault("unfit-block-starts", REFUSALS, "npu_block_check", "op.input_end <= op.accumulator_start", "1'b1"),
+    Fault("seven-weights-a-cycle", WEIGHTS, "npu_zero_runs", "pair < npu_weight_pkg::BeatWeights", "pair < 7"),
+    Fault("unfit-block-starts", REFUSALS, "npu_block_check", "input_end <= accumulator_start", "1'b1"),
     Fault("lost-write-carry", KERNEL, "npu_write_back", "carries ? beat_data_o : '0", "'0"),
-    Fault("lost-blockdep", OVERLAP, "npu_traversal", "<= 7'(op.blockdep)", "<= 7'd127"),
+    Fault("lost-blockdep", OVERLAP, "npu_traversal", "<= 7'(operation_i.blockdep)", "<= 7'd127"),
 )

@@ -20,7 +20,7 @@ def test_each_fault_applies_and_names_a_test(fault):
     [
         (OUTPUT, "absent", "", "no longer applies"),
         (OUTPUT, "endmodule", "", "does not compile"),
-        (f"{OUTPUT}_renamed", "!level4_q[7]", "level4_q[7]", "did not run"),
+        (f"{OUTPUT}_renamed", "level4_q + 8'd128", "level4_q", "did not run"),
         (OUTPUT, "endmodule", "endmodule // harmless", "survives"),
     ],
     ids=["stale", "broken", "no_test", "harmless"],

@@ -7,7 +7,7 @@ from npudriver.isa.u55 import COMMANDS
 from npudriver.npus import npu_named
 from npusim.ops.parser import listing
 from npusim.ops.types import Dma, Operation
-from rtl_tb.support import networks, records
+from rtl_tb.support import networks, records, structs
 from rtl_tb.support.compare import generator, same_values
 from rtl_tb.support.control import BASES, STREAM_ADDRESS, Control
 from rtl_tb.support.subset import in_subset, probes
@@ -38,7 +38,7 @@ def check_steps(name, run, stream):
         own, taken = [step for step in steps if isinstance(step, kind)], getattr(run, struct).taken
         same_values(f"the count of {struct}s in {name}", len(taken), len(own))
         for step, bits in zip(own, taken, strict=True):
-            fields = records.unpack(f"{struct}_t", bits)
+            fields = structs.unpack(f"{struct}_t", bits)
             for key, value in expected(step, BASES).items():
                 same_values(f"{key} of the {step.title} at {step.offset:#x} in {name}", fields[key], value)
 

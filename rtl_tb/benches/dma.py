@@ -19,7 +19,7 @@ from npusim.hw.memory.bus import Routing
 from npusim.hw.memory.transfers import CHANNELS
 from npusim.hw.schedule.schedule import Schedule
 from npusim.ops.types import INTERNAL, Control, Dma, DmaSide
-from rtl_tb.support import clocking
+from rtl_tb.support import clocking, structs
 from rtl_tb.support.compare import BLOCK_TOLERANCE, close_cycles, generator, same_values
 from rtl_tb.support.memory import BEAT_BYTES, both_ports, give_limits
 
@@ -69,10 +69,16 @@ class Bench:
         for memory in self.memories:
             memory.reads.bursts.clear()
             memory.writes.bursts.clear()
-        dut.source_i.value, dut.source_port_i.value = BASES[source.region] + source.start, source.region
-        dut.target_i.value = target.start + (0 if to_table else BASES[target.region])
-        dut.target_port_i.value, dut.to_table_i.value = target.region == EXT, to_table
-        dut.bytes_i.value, dut.valid_i.value = dma.length, 1
+        fields = {
+            "source": BASES[source.region] + source.start,
+            "source_port": source.region,
+            "target": target.start + (0 if to_table else BASES[target.region]),
+            "target_port": target.region == EXT,
+            "to_table": to_table,
+            "bytes": dma.length,
+        }
+        dut.transfer_i.value = structs.pack("transfer_t", fields)
+        dut.valid_i.value = 1
         await dut.clk_i.rising_edge
         assert dut.ready_o.value and not dut.done_o.value, "the engine is not idle"
         start, dut.valid_i.value = clocking.cycle(), 0

@@ -2,8 +2,8 @@
 module dma_on_bus;
   logic clk_i, rst_ni;
 
-  logic valid_i, ready_o, source_port_i, target_port_i, to_table_i, done_o, table_write_o;
-  logic [31:0] source_i, target_i, bytes_i;
+  logic valid_i, ready_o, done_o, table_write_o;
+  transfer_t transfer_i;
   logic [7:0] table_address_o;
   logic [63:0] table_data_o;
 

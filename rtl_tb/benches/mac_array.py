@@ -12,7 +12,7 @@ from npusim.compute.weights import WeightDecoder
 from npusim.hw.memory.patterns import spans
 from npusim.ops.traversal import DOT_PRODUCT, slice_depth, subkernels
 from npusim.ops.types import WeightLoad, Window
-from rtl_tb.support import clocking
+from rtl_tb.support import clocking, structs
 from rtl_tb.support.compare import BLOCK_TOLERANCE, close_cycles, generator, same_values
 from rtl_tb.support.handshake import Source
 from rtl_tb.support.schedules import add_layer, timed
@@ -21,10 +21,11 @@ from tests.streams import Stream
 
 ORDERS = ("depth_first", "part_kernel", "depthwise")
 BEAT, WEIGHT_BITS = 8, 9
+INPUT_SLOT = next(member for member in structs.members("job_t") if member.name == "input_slot")
 
 
 def jobs_of(op, npu, ifm, outputs):
-    """The inputs of the array for each pass over a result of one block, and what the input slot then holds."""
+    """The job_t, but for its slot, of each pass over a result of one block, and what the input slot then holds."""
     (height, width, depth), y, x = op.shape, op.kernel.y, op.kernel.x
     slices = spans(0, ifm.shape[2], slice_depth(op, npu)) if op.sums_over_depth else [(0, depth)]
     passes = list(product(slices, subkernels(op, npu)))
@@ -37,7 +38,7 @@ def jobs_of(op, npu, ifm, outputs):
         job |= {"stride_y_m1": y.stride - 1, "dilated_y": y.dilation - 1, "pad_top": max(-top, 0)}
         job |= {"stride_x_m1": x.stride - 1, "dilated_x": x.dilation - 1, "pad_left": max(-left, 0)}
         job |= {"input_rows": stored.shape[0], "input_columns": stored.shape[1], "zero_point": op.ifm.zero_point % 256}
-        job |= {"frees_input": 1, "starts_block": number == 1}
+        job |= {"frees_input": 1, "starts_block": number == 1, "accumulator_start": 0}
         job |= dict.fromkeys(("ends_block", "ends_operation"), number == len(passes))
         stale = np.pad(stored, ((0, 0), (0, 0), (0, (front - back) % DOT_PRODUCT)), constant_values=85)
         yield job, np.ascontiguousarray(stale).ravel().view("<u8").tolist()
@@ -84,9 +85,8 @@ class Bench:
         self.weights = Source(dut, "weights", beats, self.random, self.chance)
         self.claims = self.frees = 0
         for job, words in jobs:
-            for port, value in job.items():
-                dut[f"{port}_i"].value = value
-            dut.job_valid_i.value, dut.input_slot_i.value = 1, self.slot
+            dut.job_i.value = structs.pack("job_t", job | {"input_slot": self.slot})
+            dut.job_valid_i.value = 1
             # The other slot is full meanwhile, and an array that does not wait finds this one empty.
             self.slots[self.slot], has_input, has_room = [], False, False
             while not (has_input and has_room):
@@ -111,7 +111,8 @@ class Bench:
         while True:
             await edge
             if dut.input_read_o.value:
-                words, address = self.slots[int(dut.input_slot_i.value)], int(dut.input_address_o.value)
+                slot = (int(dut.job_i.value) >> INPUT_SLOT.low_bit) & 1
+                words, address = self.slots[slot], int(dut.input_address_o.value)
                 assert address < len(words), f"reads word {address} of an input of {len(words)}"
                 dut.input_data_i.value = words[address]
             if dut.accumulator_read_o.value:

@@ -93,7 +93,7 @@ async def fault_free_run_after_a_reset_in_mid_stream(dut):
     host = board.device.host
     await _run(board, "tiny", SEED)
     await host.write(CMD.offset, CMD.pack(run=1))
-    await dut.operation_valid.rising_edge
+    await dut.u_kernel.accepted_q.rising_edge
     await ClockCycles(dut.clk_i, 20)
     assert board.device.ports["ext"].reads.outstanding
     await host.write(RESET.offset, 0)

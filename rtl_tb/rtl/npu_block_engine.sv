@@ -1,44 +1,52 @@
 // The banks, with the fill and the MAC array that work in them: from input beats and weights to finished accumulators.
 module npu_block_engine (
-  input  logic                                clk_i,
-  input  logic                                rst_ni,
+  input logic clk_i,
+  input logic rst_ni,
 
-  output logic                                queues_ready_o,
-  input  logic                                job_push_i,
-  input  logic [npu_kernel_pkg::JobBits-1:0]  job_i,
-  input  logic                                fill_push_i,
-  input  logic [npu_kernel_pkg::FillBits-1:0] fill_i,
-  output logic                                fill_waits_o,
+  output logic  queues_ready_o,
+  input  logic  job_push_i,
+  input  job_t  job_i,
+  input  logic  fill_push_i,
+  input  fill_t fill_i,
+  output logic  fill_waits_o,
 
-  input  logic                                beat_valid_i,
-  output logic                                beat_ready_o,
-  input  logic [63:0]                         beat_data_i,
-  input  logic [7:0]                          beat_strobe_i,
+  input  logic        beat_valid_i,
+  output logic        beat_ready_o,
+  input  logic [63:0] beat_data_i,
+  input  logic [ 7:0] beat_strobe_i,
 
   // As on npu_mac_array.
   input  logic                                weights_valid_i,
   output logic                                weights_ready_o,
-  input  logic [71:0]                         weights_i,
+  input  logic [npu_weight_pkg::BeatBits-1:0] weights_i,
   output logic                                starved_o,
   output logic                                last_weights_o,
   output logic                                spare_weights_o,
 
   // As on npu_banks.
-  output logic                                drain_full_o,
-  input  logic                                drain_free_i,
-  input  logic                                drain_valid_i,
-  output logic                                drain_ready_o,
-  input  logic [8:0]                          drain_address_i,
-  output logic [127:0]                        drain_data_o
+  output logic         drain_full_o,
+  input  logic         drain_free_i,
+  input  logic         drain_valid_i,
+  output logic         drain_ready_o,
+  input  logic [  8:0] drain_address_i,
+  output logic [127:0] drain_data_o
 );
   job_t job;
   logic jobs_ready, fills_ready, job_valid, job_ready;
   assign queues_ready_o = jobs_ready && fills_ready;
 
-  npu_fifo #(.Width(npu_kernel_pkg::JobBits), .Depth(8)) u_jobs (
-    .clk_i, .rst_ni,
-    .in_valid_i(job_push_i), .in_ready_o(jobs_ready), .in_data_i(job_i),
-    .out_valid_o(job_valid), .out_ready_i(job_ready), .out_data_o(job)
+  npu_fifo #(
+    .Width(npu_kernel_pkg::JobBits),
+    .Depth(npu_kernel_pkg::QueueDepth)
+  ) u_jobs (
+    .clk_i,
+    .rst_ni,
+    .in_valid_i (job_push_i),
+    .in_ready_o (jobs_ready),
+    .in_data_i  (job_i),
+    .out_valid_o(job_valid),
+    .out_ready_i(job_ready),
+    .out_data_o (job)
   );
 
   logic [63:0] fill_data;
@@ -47,10 +55,24 @@ module npu_block_engine (
   logic input_room, input_claim, input_filled, fill_valid, fill_ready;
 
   npu_input_fill u_fill (
-    .clk_i, .rst_ni, .fill_i, .beat_valid_i, .beat_ready_o, .beat_data_i, .beat_strobe_i,
-    .push_i(fill_push_i), .ready_o(fills_ready), .waits_o(fill_waits_o),
-    .input_end_o(input_end), .room_i(input_room), .claim_o(input_claim), .filled_o(input_filled),
-    .write_valid_o(fill_valid), .write_ready_i(fill_ready), .address_o(fill_address), .data_o(fill_data)
+    .clk_i,
+    .rst_ni,
+    .fill_i,
+    .beat_valid_i,
+    .beat_ready_o,
+    .beat_data_i,
+    .beat_strobe_i,
+    .push_i       (fill_push_i),
+    .ready_o      (fills_ready),
+    .waits_o      (fill_waits_o),
+    .input_end_o  (input_end),
+    .room_i       (input_room),
+    .claim_o      (input_claim),
+    .filled_o     (input_filled),
+    .write_valid_o(fill_valid),
+    .write_ready_i(fill_ready),
+    .address_o    (fill_address),
+    .data_o       (fill_data)
   );
 
   logic [127:0] old_sums, new_sums;
@@ -61,31 +83,17 @@ module npu_block_engine (
   logic input_free, input_read, sums_room, sums_claim, sums_filled, sums_read, sums_write;
 
   npu_mac_array u_array (
-    .clk_i, .rst_ni, .weights_valid_i, .weights_ready_o, .weights_i, .starved_o, .last_weights_o, .spare_weights_o,
+    .clk_i,
+    .rst_ni,
+    .weights_valid_i,
+    .weights_ready_o,
+    .weights_i,
+    .starved_o,
+    .last_weights_o,
+    .spare_weights_o,
     .job_valid_i          (job_valid),
     .job_ready_o          (job_ready),
-    .depthwise_i          (job.depthwise),
-    .part_kernel_i        (job.part_kernel),
-    .rows_m1_i            (job.rows_m1),
-    .columns_m1_i         (job.columns_m1),
-    .microblocks_m1_i     (job.microblocks_m1),
-    .channels_m1_i        (job.channels_m1),
-    .tap_rows_m1_i        (job.tap_rows_m1),
-    .tap_columns_m1_i     (job.tap_columns_m1),
-    .stride_y_m1_i        (job.stride_y_m1),
-    .stride_x_m1_i        (job.stride_x_m1),
-    .dilated_y_i          (job.dilated_y),
-    .dilated_x_i          (job.dilated_x),
-    .pad_top_i            (job.pad_top),
-    .pad_left_i           (job.pad_left),
-    .input_rows_i         (job.input_rows),
-    .input_columns_i      (job.input_columns),
-    .zero_point_i         (job.zero_point),
-    .input_slot_i         (job.input_slot),
-    .frees_input_i        (job.frees_input),
-    .starts_block_i       (job.starts_block),
-    .ends_block_i         (job.ends_block),
-    .ends_operation_i     (job.ends_operation),
+    .job_i                (job),
     .input_full_i         (input_full),
     .input_free_o         (input_free),
     .input_read_o         (input_read),
@@ -102,7 +110,14 @@ module npu_block_engine (
   );
 
   npu_banks u_banks (
-    .clk_i, .rst_ni, .drain_full_o, .drain_free_i, .drain_valid_i, .drain_ready_o, .drain_address_i, .drain_data_o,
+    .clk_i,
+    .rst_ni,
+    .drain_full_o,
+    .drain_free_i,
+    .drain_valid_i,
+    .drain_ready_o,
+    .drain_address_i,
+    .drain_data_o,
     .input_end_i          (input_end),
     .input_room_o         (input_room),
     .input_claim_i        (input_claim),

@@ -1,48 +1,51 @@
 // Reads the command stream and joins its words into commands, a word a cycle.
 // While enable_i is low it rewinds, and throws away what it had asked for.
 module npu_command_fetch (
-    input logic clk_i,
-    input logic rst_ni,
+  input logic clk_i,
+  input logic rst_ni,
 
-    input logic        enable_i,
-    input logic [31:0] base_i,    // QBASE and QSIZE, both multiples of 4
-    input logic [31:0] bytes_i,
+  input logic        enable_i,
+  input logic [31:0] base_i,    // QBASE and QSIZE, both multiples of 4
+  input logic [31:0] bytes_i,
 
-    output logic        request_valid_o,
-    input  logic        request_ready_i,
-    output logic [31:0] request_address_o,
-    output logic [31:0] request_bytes_o,
-    input  logic        beat_valid_i,
-    output logic        beat_ready_o,
-    input  logic [63:0] beat_data_i,
-    input  logic [ 1:0] beat_words_i,       // which halves of the beat belong to the stream
-    input  logic        beat_last_i,
+  output logic        request_valid_o,
+  input  logic        request_ready_i,
+  output logic [31:0] request_address_o,
+  output logic [31:0] request_bytes_o,
+  input  logic        beat_valid_i,
+  output logic        beat_ready_o,
+  input  logic [63:0] beat_data_i,
+  input  logic [ 1:0] beat_words_i,       // which halves of the beat belong to the stream
+  input  logic        beat_last_i,
 
-    output logic        command_valid_o,
-    input  logic        command_ready_i,
-    output logic [15:0] code_o,
-    output logic [15:0] parameter_o,
-    output logic [31:0] payload_o,
-    output logic        exhausted_o,      // no command follows
-    output logic        cut_short_o       // and the last one lacks its payload
+  output logic        command_valid_o,
+  input  logic        command_ready_i,
+  output logic [15:0] code_o,
+  output logic [15:0] parameter_o,
+  output logic [31:0] payload_o,
+  output logic        exhausted_o,      // no command follows
+  output logic        cut_short_o       // and the last one lacks its payload
 );
   localparam logic [31:0] RequestBytes = 32'd64;
   localparam logic [2:0] MostRequests = 3'd4;
-  localparam int HasPayloadBit = 14;
 
-  logic [31:0] asked_q, unasked, header_q, word;
-  logic [2:0] owed_q;
-  logic live_q, upper_q, has_header_q, upper, word_valid, word_ready, is_header;
+  logic live_q;  // enabled, and rid of all that an earlier run asked for
 
+  // The requests.
+  logic [31:0] asked_q, unasked;  // in bytes
+  logic [2:0] owed_q;  // requests whose last beat has not come
   assign unasked = bytes_i - asked_q;
   assign request_valid_o = live_q && unasked != '0 && owed_q != MostRequests;
   assign request_address_o = base_i + asked_q;
   assign request_bytes_o = unasked < RequestBytes ? unasked : RequestBytes;
 
+  // The words. A header is the first word of a command that has a payload.
+  logic [31:0] header_q, word;
+  logic upper_q, has_header_q, upper, word_valid, word_ready, is_header;
   assign upper = upper_q || !beat_words_i[0];
   assign word = upper ? beat_data_i[63:32] : beat_data_i[31:0];
   assign word_valid = live_q && beat_valid_i;
-  assign is_header = !has_header_q && word[HasPayloadBit];
+  assign is_header = !has_header_q && (word[15:0] & npu_isa_pkg::HasPayload) != '0;
   assign word_ready = is_header || command_ready_i;
   assign beat_ready_o = !live_q || (word_valid && word_ready && (upper || !beat_words_i[1]));
 

@@ -1,7 +1,9 @@
-// The codes of the commands in the subset. Bit 14 says that a payload follows.
+// The commands in the subset: their codes, the values of their fields, and the parameters that have several fields.
+// test_constants.py holds all of this file equal to npudriver.isa, by name.
 package npu_isa_pkg;
-  // Each module uses only some of them.
-  /* verilator lint_off UNUSEDPARAM */
+  /* verilator lint_off UNUSEDPARAM */  // each module uses only some
+  localparam logic [15:0] HasPayload = 16'h4000;  // set in the code of a command that a 32-bit payload follows
+
   localparam logic [15:0] OpStop = 16'h0000;
   localparam logic [15:0] OpIrq = 16'h0001;
   localparam logic [15:0] OpConv = 16'h0002;
@@ -9,6 +11,7 @@ package npu_isa_pkg;
   localparam logic [15:0] OpDmaStart = 16'h0010;
   localparam logic [15:0] OpDmaWait = 16'h0011;
   localparam logic [15:0] OpKernelWait = 16'h0012;
+
   localparam logic [15:0] SetIfmPadTop = 16'h0100;
   localparam logic [15:0] SetIfmPadLeft = 16'h0101;
   localparam logic [15:0] SetIfmPadRight = 16'h0102;
@@ -47,6 +50,7 @@ package npu_isa_pkg;
   localparam logic [15:0] SetBlockdep = 16'h012f;
   localparam logic [15:0] SetDma0SrcRegion = 16'h0130;
   localparam logic [15:0] SetDma0DstRegion = 16'h0131;
+
   localparam logic [15:0] SetIfmBase0 = 16'h4000;
   localparam logic [15:0] SetIfmBase1 = 16'h4001;
   localparam logic [15:0] SetIfmBase2 = 16'h4002;
@@ -68,5 +72,72 @@ package npu_isa_pkg;
   localparam logic [15:0] SetDma0Src = 16'h4030;
   localparam logic [15:0] SetDma0Dst = 16'h4031;
   localparam logic [15:0] SetDma0Len = 16'h4032;
+
+  // Each is named for its field, and then for its meaning.
+  localparam logic [1:0] PrecisionB8 = 2'd0;
+  localparam logic [1:0] LayoutNhwc = 2'd0;
+  localparam logic [1:0] LayoutNhcwb16 = 2'd1;
+  localparam logic [1:0] RoundingDouble = 2'd0;
+  localparam logic [1:0] RoundingTruncate = 2'd1;
+  localparam logic [1:0] RoundingNatural = 2'd2;
+  localparam logic WeightOrderPartKernel = 1'd1;
+  localparam logic DecompositionD8x8 = 1'd0;
+  localparam logic [4:0] FunctionRelu = 5'd0;
+  localparam logic [4:0] FunctionTable0 = 5'd16;
+  localparam logic [4:0] FunctionTable7 = 5'd23;
+  localparam logic [2:0] ClipRangeOfm = 3'd0;
+  localparam logic [2:0] ClipRangeInt8 = 3'd3;
+  localparam logic [1:0] Dimensions1d = 2'd0;
   /* verilator lint_on UNUSEDPARAM */
 endpackage
+
+typedef struct packed {
+  logic [1:0] rounding;
+  logic [3:0] reserved2;
+  logic [1:0] scaling;
+  logic [1:0] layout;
+  logic [1:0] reserved1;
+  logic [1:0] precision;
+  logic       reserved0;
+  logic       is_signed;
+} set_ifm_precision_t;
+
+typedef struct packed {
+  logic [1:0] rounding;
+  logic [4:0] reserved1;
+  logic       global_scale;
+  logic [1:0] layout;
+  logic [2:0] reserved0;
+  logic [1:0] precision;
+  logic       is_signed;
+} set_ofm_precision_t;
+
+// The high and the low bit of an axis make its stride, less one.
+typedef struct packed {
+  logic [5:0] reserved1;
+  logic       stride_y_high;
+  logic [1:0] reserved0;
+  logic       stride_x_high;
+  logic       decomposition;
+  logic       dilate_y;
+  logic       dilate_x;
+  logic       weight_order;
+  logic       stride_y_low;
+  logic       stride_x_low;
+} set_kernel_stride_t;
+
+typedef struct packed {
+  logic       reserved1;
+  logic [2:0] clip_range;
+  logic [6:0] reserved0;
+  logic [4:0] function_code;
+} set_activation_t;
+
+// With `internal`, the region is a mask of cores.
+typedef struct packed {
+  logic [4:0] reserved1;
+  logic [1:0] dimensions;
+  logic       internal;
+  logic [4:0] reserved0;
+  logic [2:0] region;
+} set_dma0_dst_region_t;

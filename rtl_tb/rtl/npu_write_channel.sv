@@ -1,40 +1,41 @@
 // Turns write requests and their beats into bursts. A burst is issued only when the buffer holds all of its data,
 // so a slow client never holds up a port.
 module npu_write_channel #(
-  parameter integer BufferBeats = 64,  // at least one burst, and two for the full rate
-  parameter integer BurstBytes  = 256
+  parameter int BufferBeats = 64,  // at least one burst, and two for the full rate
+  parameter int BurstBytes = npu_pkg::LongestBurstBytes
 ) (
-  input  logic           clk_i,
-  input  logic           rst_ni,
-  input  logic [2*2-1:0] max_beats_i,
+  input logic                        clk_i,
+  input logic                        rst_ni,
+  input logic [npu_pkg::Ports*2-1:0] max_beats_i,
 
-  input  logic           valid_i,
-  output logic           ready_o,
-  input  logic [31:0]    address_i,
-  input  logic [31:0]    bytes_i,
-  input  logic           port_i,
-  output logic           done_o,
+  input  logic        valid_i,
+  output logic        ready_o,
+  input  logic [31:0] address_i,
+  input  logic [31:0] bytes_i,
+  input  logic        port_i,
+  output logic        done_o,
 
-  input  logic           beat_valid_i,
-  output logic           beat_ready_o,
-  input  logic [63:0]    beat_data_i,
+  input  logic        beat_valid_i,
+  output logic        beat_ready_o,
+  input  logic [63:0] beat_data_i,
 
   // The next burst, offered to one of the two ports.
-  output logic [1:0]     burst_request_o,
-  input  logic           burst_granted_i,
-  output logic [31:0]    burst_address_o,
-  output logic [4:0]     burst_beats_m1_o,
+  output logic [npu_pkg::Ports-1:0] burst_request_o,
+  input  logic                      burst_granted_i,
+  output logic [              31:0] burst_address_o,
+  output logic [               4:0] burst_beats_m1_o,
 
   // The next beat of the granted bursts.
-  input  logic           sent_i,
-  output logic [63:0]    data_o,
-  output logic [7:0]     strobe_o,
-  output logic           last_o,
+  input  logic        sent_i,
+  output logic [63:0] data_o,
+  output logic [ 7:0] strobe_o,
+  output logic        last_o,
 
-  input  logic           answered_i
+  input logic answered_i
 );
-  localparam integer CountBits = $clog2(BufferBeats + 1) < 6 ? 6 : $clog2(BufferBeats + 1);
-  localparam integer MostInFlight = 32;  // the largest limit that a port can be given
+  localparam int CountBits = $clog2(
+      BufferBeats + npu_pkg::LongestBurstBytes / 8
+  );  // holds the buffer's beats, or any burst's
 
   logic [CountBits-1:0] unclaimed_q, claimed;
   logic [63:0] data;
@@ -43,8 +44,17 @@ module npu_write_channel #(
   logic burst_valid, burst_port, ends_request, can_track, unanswered, answer_ends_request, wants, enters;
   logic unused_port, unused_valid, unused_ends_request;
 
-  npu_burst_splitter #(.BurstBytes(BurstBytes)) u_splitter (
-    .clk_i, .rst_ni, .max_beats_i, .valid_i, .ready_o, .address_i, .bytes_i, .port_i,
+  npu_burst_splitter #(
+    .BurstBytes(BurstBytes)
+  ) u_splitter (
+    .clk_i,
+    .rst_ni,
+    .max_beats_i,
+    .valid_i,
+    .ready_o,
+    .address_i,
+    .bytes_i,
+    .port_i,
     .unanswered_i        (unanswered),
     .active_port_o       (unused_port),
     .burst_valid_o       (burst_valid),
@@ -56,8 +66,11 @@ module npu_write_channel #(
     .burst_ends_request_o(ends_request)
   );
 
-  npu_beat_framer #(.Bursts(MostInFlight)) u_framer (
-    .clk_i, .rst_ni,
+  npu_beat_framer #(
+    .Bursts(npu_pkg::MostWritesInFlight)
+  ) u_framer (
+    .clk_i,
+    .rst_ni,
     .burst_i       (burst_granted_i),
     .beats_m1_i    (burst_beats_m1_o),
     .first_lane_i  (burst_address_o[2:0]),
@@ -70,8 +83,12 @@ module npu_write_channel #(
     .ends_request_o(unused_ends_request)
   );
 
-  npu_fifo #(.Width(64), .Depth(BufferBeats)) u_buffer (
-    .clk_i, .rst_ni,
+  npu_fifo #(
+    .Width(64),
+    .Depth(BufferBeats)
+  ) u_buffer (
+    .clk_i,
+    .rst_ni,
     .in_valid_i (beat_valid_i),
     .in_ready_o (beat_ready_o),
     .in_data_i  (beat_data_i),
@@ -80,8 +97,12 @@ module npu_write_channel #(
     .out_data_o (data)
   );
 
-  npu_fifo #(.Width(1), .Depth(MostInFlight)) u_in_flight (
-    .clk_i, .rst_ni,
+  npu_fifo #(
+    .Width(1),
+    .Depth(npu_pkg::MostWritesInFlight)
+  ) u_in_flight (
+    .clk_i,
+    .rst_ni,
     .in_valid_i (burst_granted_i),
     .in_ready_o (can_track),
     .in_data_i  (ends_request),
@@ -91,14 +112,14 @@ module npu_write_channel #(
   );
 
   // What a client leaves in the other lanes stays inside the core.
-  assign data_o = data & {{8{strobe_o[7]}}, {8{strobe_o[6]}}, {8{strobe_o[5]}}, {8{strobe_o[4]}},
-                          {8{strobe_o[3]}}, {8{strobe_o[2]}}, {8{strobe_o[1]}}, {8{strobe_o[0]}}};
+  assign data_o = data & {{8{strobe_o[7]}}, {8{strobe_o[6]}}, {8{strobe_o[5]}}, {8{strobe_o[4]}}, {8{strobe_o[3]}},
+                          {8{strobe_o[2]}}, {8{strobe_o[1]}}, {8{strobe_o[0]}}};
 
-  assign wants           = burst_valid && can_track && unclaimed_q > CountBits'(burst_beats_m1_o);
+  assign wants = burst_valid && can_track && unclaimed_q > CountBits'(burst_beats_m1_o);
   assign burst_request_o = {wants && burst_port, wants && !burst_port};
-  assign claimed         = burst_granted_i ? CountBits'(burst_beats_m1_o) + 1'b1 : '0;
-  assign enters          = beat_valid_i && beat_ready_o;
-  assign done_o          = answered_i && answer_ends_request;
+  assign claimed = burst_granted_i ? CountBits'(burst_beats_m1_o) + 1'b1 : '0;
+  assign enters = beat_valid_i && beat_ready_o;
+  assign done_o = answered_i && answer_ends_request;
 
   always_ff @(posedge clk_i or negedge rst_ni) begin
     if (!rst_ni) unclaimed_q <= '0;

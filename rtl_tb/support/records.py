@@ -1,28 +1,10 @@
-"""Reads the packed structs of npu_pkg.sv by their fields' names, and says what the model's steps make of them."""
-
-import re
+"""What the model's steps should become in the records of npu_pkg.sv, by their fields' names."""
 
 from npusim.ops.types import INTERNAL
-from rtl_tb.support import tools
 
 ROUNDINGS = ("double", "truncate", "natural")  # in the order of their codes
-_SOURCE = re.sub(r"//.*", "", (tools.RTL / "npu_pkg.sv").read_text())
-_STRUCTS = {name: body for body, name in re.findall(r"typedef struct packed \{(.*?)\} (\w+);", _SOURCE, re.DOTALL)}
 _WORD = 1 << 32
 _TABLE_START = 14 * 1024
-
-
-def _fields(struct, prefix=""):
-    for kind, top_bit, name in re.findall(r"(\w+) *(?:\[(\d+):0\])? +(\w+);", _STRUCTS[struct]):
-        yield from _fields(kind, f"{prefix}{name}.") if kind in _STRUCTS else [(prefix + name, int(top_bit or 0) + 1)]
-
-
-def unpack(struct, bits):
-    """A nested field has a dotted name."""
-    values = {}
-    for name, width in reversed(list(_fields(struct))):
-        bits, values[name] = divmod(bits, 1 << width)
-    return values
 
 
 def _located(name, pointer, start):

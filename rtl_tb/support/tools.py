@@ -24,18 +24,23 @@ def require(program):
     give_up(f"{program} is not installed. Run: {command}")
 
 
+def code_of(path):
+    """A source file without its comments."""
+    return re.sub(r"//.*|/\*.*?\*/", "", path.read_text())
+
+
 def sources(toplevel):
-    """The files of a module and of all that it names, packages first. A bench's own wrapper lies in benches/."""
+    """The packages, then the files of a module and of all that it names. A bench's own wrapper lies in benches/."""
     files = {path.stem: path for folder in (ROOT / "benches", RTL) for path in folder.glob("*.sv")}
-    needed, seen = [], set()
+    needed = sorted(RTL.glob("*_pkg.sv"))
+    seen = {path.stem for path in needed}
 
     def visit(name):
         seen.add(name)
-        code = re.sub(r"//.*", "", files[name].read_text())
-        for word in re.findall(r"\w+", code):
+        for word in re.findall(r"\w+", code_of(files[name])):
             if word in files and word not in seen:
                 visit(word)
         needed.append(files[name])
 
     visit(toplevel)
-    return sorted(needed, key=lambda path: not path.stem.endswith("_pkg"))
+    return needed
