@@ -1,5 +1,6 @@
 """Runs cocotb benches. SIM picks the simulator, SEED the stimulus, and WAVES=1 keeps waveforms in build/waves."""
 
+import fcntl
 import os
 import re
 import subprocess
@@ -37,19 +38,26 @@ def simulator():
 
 @pytest.fixture(scope="session")
 def built(simulator, tmp_path_factory):
-    """Gives a runner for a module. Tests share it, because Verilator takes a minute over the whole core."""
+    """Gives a runner for a module. Tests and workers share each build: Verilator takes a minute over the whole core."""
+    own = tmp_path_factory.getbasetemp()
+    shared_by_workers = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
     @cache
-    def build(toplevel, folder, **parameters):
+    def build(toplevel, waves, **parameters):
+        settings = [f"{name}-{value}" for name, value in parameters.items()]
+        folder = waves or shared_by_workers / "rtl" / "-".join([toplevel, *settings])
+        folder.mkdir(parents=True, exist_ok=True)
         runner = get_runner(simulator)
-        runner.build(
-            sources=tools.sources(toplevel),
-            hdl_toplevel=toplevel,
-            parameters=parameters,
-            build_dir=folder or tmp_path_factory.mktemp(toplevel),
-            always=True,
-            timescale=("1ns", "1ns"),
-        )
+        with open(folder / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # a worker that comes second finds the build up to date
+            runner.build(
+                sources=tools.sources(toplevel),
+                hdl_toplevel=toplevel,
+                parameters=parameters,
+                build_dir=folder,
+                always=bool(waves),
+                timescale=("1ns", "1ns"),
+            )
         return runner
 
     return build
@@ -60,6 +68,8 @@ def bench(built, request, tmp_path, monkeypatch):
     """Builds `toplevel`, and runs the cocotb tests of benches/`module`.py whose names match the pattern `tests`."""
     # Verilator's build calls python3 with this interpreter's PYTHONPATH, which conda's own Python cannot use.
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    # Left to itself, cocotb recompiles every library that a bench imports, to explain assertions that never fail.
+    monkeypatch.setenv("COCOTB_REWRITE_ASSERTION_FILES", "rtl_tb/*/*.py")
 
     def run(toplevel, module, parameters=None, tests=None, env=None):
         __tracebackhide__ = True

@@ -5,6 +5,7 @@ python -m rtl_tb.plant_faults [FAULT ...]
 
 import argparse
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from xml.etree import ElementTree
 from rtl_tb.faults import FAULTS
 from rtl_tb.support import tools
 
-_PATIENCE = 900  # seconds for one test
+_CPU_SECONDS = 900  # for each process of a test: a fault may make a loop in which simulated time stands still
 
 
 class NotCaught(Exception):
@@ -28,16 +29,17 @@ def planted(fault, source):
     return source.replace(fault.right, fault.wrong)
 
 
+def _limit_cpu():
+    resource.setrlimit(resource.RLIMIT_CPU, (_CPU_SECONDS, _CPU_SECONDS))
+
+
 def mismatch(test, rtl):
     """What the bench found in the RTL of that folder, or None. Any other way to fail shows nothing."""
     report = rtl / "report.xml"
     report.unlink(missing_ok=True)
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", f"--junitxml={report}", f"rtl_tb/{test}"]
     environment = os.environ | {"NPUSIM_RTL": str(rtl), "SIM": "icarus", "COCOTB_MAX_FAILURES": "1"}
-    try:
-        run = subprocess.run(command, cwd=tools.ROOT.parent, env=environment, capture_output=True, timeout=_PATIENCE)
-    except subprocess.TimeoutExpired:
-        raise NotCaught(f"{test} hangs") from None
+    run = subprocess.run(command, cwd=tools.ROOT.parent, env=environment, capture_output=True, preexec_fn=_limit_cpu)
     results = ElementTree.parse(report) if report.exists() else ElementTree.Element("none")
     if run.returncode == 0 and results.find(".//skipped") is None:
         return None
@@ -52,7 +54,7 @@ def catch(fault, rtl):
     source = path.read_text()
     path.write_text(planted(fault, source))
     try:
-        sources = [rtl / each.name for each in tools.sources(fault.module)]
+        sources = [rtl / each.name for each in tools.sources("npu_top")]
         built = rtl.parent / "planted.vvp"  # not the null device, since Icarus changes the mode of its output
         build = subprocess.run(["iverilog", "-g2012", "-o", built, *sources], capture_output=True, text=True)
         if build.returncode:
