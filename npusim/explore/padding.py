@@ -54,10 +54,10 @@ def padded_layers(program: Program, result: Result) -> list[Padding]:
 def _dimensions(op: Operation, npu: Npu) -> list[_Dimension]:
     """Output channels come first."""
     (height, width, depth), (rows, columns, channels) = op.shape, op.microblock
-    plane, deep = rates.microblocks(op, *op.shape)
+    count = rates.microblocks(op, *op.shape)
     found = [
-        _Dimension("output channel", depth, deep * channels * op.cores),
-        _Dimension("output pixel", height * width, plane * rows * columns),
+        _Dimension("output channel", depth, count.in_depth * channels * op.cores),
+        _Dimension("output pixel", height * width, count.in_plane * rows * columns),
     ]
     return (
         [*found, _Dimension("input channel", op.ifm.shape.depth, _padded_input(op, npu))]

@@ -1,149 +1,108 @@
-"""Cuts an operation into OFM blocks, and each block into MAC jobs, with their fetches and their pieces of output."""
+"""Walks an operation's blocks in the hardware's order, and hands out the fetches, jobs and pieces of each."""
 
 from itertools import product
-from typing import NamedTuple
 
 from npudriver import limits
 from npusim.hw.memory.patterns import Box, spans
-from npusim.hw.memory.transfers import Share
-from npusim.hw.schedule import rates
-from npusim.hw.schedule.fetches import FetchCutter, Pass, Stripes
+from npusim.hw.schedule.fetches import FetchCutter, Fetched
+from npusim.hw.schedule.passes import JobPlan, PassPlanner
 from npusim.hw.schedule.pieces import PieceCutter
 from npusim.hw.schedule.pipeline import Pipeline
 from npusim.hw.schedule.tasks import Fetch, Job, KernelTask
-from npusim.ops.traversal import passes, slice_depth, subkernels, uses_mac
-from npusim.ops.types import BRICK, Span, WeightLoad
+from npusim.hw.schedule.weights import WeightCutter
+from npusim.ops.traversal import uses_mac
+from npusim.ops.types import WeightLoad
 from npusim.ops.workload import block_passes
-from npusim.support.arithmetic import ceil_div, round_up
 from npusim.support.collector import remembering
 
 
-class _Turn(NamedTuple):
-    """A job, as it is in every block of one shape."""
-
-    claims: list[tuple[int, int]]  # the cells whose accumulators it is the first to use: number and bytes
-    stripe: int
-    cycles: int
-    weights: float  # its share of the operation's weights
-    finishes: tuple[int, Box] | None  # a cell and its place in the block
-
-
 class BlockCutter:
+    """Fills in one task. Of a chain, only the first operation has blocks: the others work on its pieces."""
+
     def __init__(self, pipeline: Pipeline, task: KernelTask, load: WeightLoad | None) -> None:
-        self._pipeline, self._task = pipeline, task
-        self._fetches, self._pieces = FetchCutter(pipeline, task), PieceCutter(pipeline, task)
-        op, npu = self._op, self._npu = task.operations[0], pipeline.npu
-        parameters = pipeline.parameters
-        self._slices = spans(0, op.ifm.shape.depth, slice_depth(op, npu))
-        self._subkernels = subkernels(op, npu)
-        self._passes = passes(op, npu)
-        self._decode_cycles = rates.decode_cycles(op, load, npu, parameters) if load else 0
-        self._weight_buffer = parameters.fast_weight_buffer if op.weights and op.weights.fast else 0
-        self._weights = self._weight_streams()
-        self._decoded = 0.0  # the share of the weights that this pass over them has taken
-        self._cached_plan, self._cached_weights = remembering(self._plan), remembering(self._weights_from)
+        self._pipeline = pipeline
+        self._task = task
+        self._op = task.operations[0]
+        self._is_u85 = pipeline.npu.is_u85
+        self._uses_mac = uses_mac(self._op)
+        self._fetches = FetchCutter(pipeline, task)
+        self._weights = WeightCutter(pipeline, task, load)
+        self._pieces = PieceCutter(pipeline, task)
+        self._planner = PassPlanner(self._op, pipeline.npu, pipeline.parameters)
+        self._cached_plan = remembering(self._planner.plan)
 
     def cut(self) -> None:
-        op, task, pipeline = self._op, self._task, self._pipeline
-        rows, columns, depths = (spans(0, size, step) for size, step in zip(op.shape, op.block, strict=True))
-        work = block_passes(op, self._npu)
-        limits.require_within(pipeline.jobs + pipeline.pieces + work, limits.BLOCKS, "the number of passes over blocks")
-        cut_block = self._accumulated_block if uses_mac(op) else self._elementwise_block
-        for row, column in product(rows, columns):
-            self._decoded = 0
-            for turn, depth in enumerate(depths):
-                streams, first_read = self._pieces.stream_transfers, self._fetches.block_reads
-                cut_block(Box(*row, *column, *depth), turn)
-                streams = self._pieces.stream_transfers - streams
-                if streams or not task.fetches:  # the first fetch starts the operation, even with nothing to read
-                    task.fetches.append(Fetch(first_read, 0, 0, 0, streams))
+        """Blocks go through the depth first, then across the width, then down the height."""
+        op = self._op
+        rows = spans(0, op.shape.height, op.block.height)
+        columns = spans(0, op.shape.width, op.block.width)
+        channels = spans(0, op.shape.depth, op.block.depth)
 
-    def _elementwise_block(self, block: Box, _turn: int) -> None:
-        pipeline, (height, width, depth) = self._pipeline, block.shape
-        whole = Box(0, height, 0, width, 0, depth)
-        if self._npu.is_u85:
-            self._pieces.cut(whole, block, 0, 0)
+        work = self._pipeline.jobs + self._pipeline.pieces + block_passes(op, self._pipeline.npu)
+        limits.require_within(work, limits.BLOCKS, "the number of passes over blocks")
+
+        for (top, bottom), (left, right) in product(rows, columns):
+            self._weights.rewind()  # each place in the plane reads all the weights again
+            for depth_number, (front, back) in enumerate(channels):
+                self._cut_block(Box(top, bottom, left, right, front, back), depth_number)
+
+    def _cut_block(self, block: Box, depth_number: int) -> None:
+        """`depth_number` counts the blocks that came before this one at the same place in the plane."""
+        first_read = self._fetches.block_reads
+        streamed_before = self._pieces.stream_transfers
+        if self._uses_mac:
+            self._cut_accumulated_block(block, depth_number)
         else:
-            key = self._fetches.operands(block)
-            self._pieces.cut(whole, block, 0, pipeline.ifm_transfers)
-            pipeline.ram.inputs.use_until(key, (0, pipeline.pieces))
+            self._cut_elementwise_block(block)
+
+        # Operands that go straight to the output unit are asked for a block at a time, and need no room in a buffer.
+        streamed = self._pieces.stream_transfers - streamed_before
+        if streamed or not self._task.fetches:  # the first fetch starts the operation, even with nothing to read
+            fetch = Fetch(first_read, after_jobs=0, after_pieces=0, ifm_transfers=0, stream_transfers=streamed)
+            self._task.fetches.append(fetch)
+
+    def _cut_elementwise_block(self, block: Box) -> None:
+        """Only the U55 and U65 take the operands through the input buffer."""
+        pipeline = self._pipeline
+        height, width, depth = block.shape
+        whole = Box(0, height, 0, width, 0, depth)
+        if self._is_u85:
+            self._pieces.cut(block, whole)
+        else:
+            operands = self._fetches.for_operands(block)
+            self._pieces.cut(block, whole, after_ifm_transfers=operands.after_ifm_transfers)
+            pipeline.ram.inputs.use_until(operands.key, (0, pipeline.pieces))
         self._fetches.block_reads += 1
 
-    def _accumulated_block(self, block: Box, turn: int) -> None:
-        """`turn` counts the blocks that came before it at the same place, in depth."""
-        pipeline, u85 = self._pipeline, self._npu.is_u85
-        inputs, accumulators, first_job = pipeline.ram.inputs, pipeline.ram.accumulators, pipeline.jobs
-        stripes, plan = self._cached_plan(block.shape, block.back == self._op.shape.depth, u85 and turn % 2 == 1)
-        inputs.slots = pipeline.parameters.input_slots * len(stripes)
-        reusable = len(self._subkernels) == 1 and (u85 or self._passes <= inputs.slots)
-        for current, turns in plan:
-            fetched = self._fetches.for_pass(block, stripes, current, None if reusable else turn)
-            for claims, stripe, cycles, weights, finishes in turns:
-                for cell, size in claims:
-                    accumulators.allocate((first_job, cell), size)
-                key, arrived = fetched[stripe]
-                self._task.jobs.append(Job(arrived, accumulators.needed[1], cycles, *self._take_weights(weights)))
-                pipeline.jobs += 1
-                inputs.use_until(key, (pipeline.jobs, 0))
-                if finishes:
-                    self._pieces.cut(finishes[1], block, pipeline.jobs, 0)
-                    accumulators.use_until((first_job, finishes[0]), (0, pipeline.pieces))
+    def _cut_accumulated_block(self, block: Box, depth_number: int) -> None:
+        pipeline = self._pipeline
+        is_deepest = block.back == self._op.shape.depth
+        # The U85 snakes through the IFM's slices, so a block starts on the slice that the one before it ended on.
+        is_backwards = self._is_u85 and depth_number % 2 == 1
+        plan = self._cached_plan(block.shape, is_deepest, is_backwards)
+
+        pipeline.ram.inputs.slots = pipeline.parameters.input_slots * len(plan.bands)
+        block_key = pipeline.jobs  # no other block starts at this job
+        for current in plan.passes:
+            bands = self._fetches.for_pass(block, depth_number, plan.bands, current.covers)
+            for job in current.jobs:
+                self._add_job(job, bands[job.band], block, block_key)
             self._fetches.block_reads += 1
 
-    def _take_weights(self, share: float) -> tuple[int, int]:
-        """Bytes to read, and cycles to decode them."""
-        if not share or not self._weights:
-            return 0, 0
-        self._decoded, transfer, cycles = self._cached_weights(self._decoded, share)
-        return self._pipeline.transfers.add_share(transfer), cycles
+    def _add_job(self, plan: JobPlan, ifm: Fetched, block: Box, block_key: int) -> None:
+        """A job holds its input until it is done. A cell holds its accumulators until its last piece has left."""
+        pipeline = self._pipeline
+        accumulators = pipeline.ram.accumulators
+        for cell in plan.starts:
+            accumulators.allocate((block_key, cell.number), cell.accumulator_bytes)
+        _, after_pieces = accumulators.needed
 
-    def _weights_from(self, start: float, share: float) -> tuple[float, Share, int]:
-        """Where the share ends, its transfer, and the cycles to decode it."""
-        end, transfers = min(1, start + share), self._pipeline.transfers
-        transfer = transfers.share("weight", self._task.step, self._weights, start, end, self._weight_buffer)
-        return end, transfer, round(self._decode_cycles * (end - start))
+        job = Job(ifm.after_ifm_transfers, after_pieces, plan.cycles)
+        self._weights.give(job, plan.weight_share)
+        self._task.jobs.append(job)
+        pipeline.jobs += 1
+        pipeline.ram.inputs.use_until(ifm.key, (pipeline.jobs, 0))
 
-    def _weight_streams(self) -> tuple[Span, ...]:
-        op = self._op
-        if op.ifm2 and op.title == "matmul":  # the second input takes the weights' way to the MAC array
-            size = op.ifm2.dtype.itemsize * op.ifm.shape.depth * op.kernel.taps * op.shape.depth
-            return tuple(span._replace(length=min(span.length, size)) for span in op.ifm2.extents[:1])
-        return op.weights.streams if op.weights else ()
-
-    def _plan(
-        self, shape: tuple[int, int, int], is_deepest: bool, backwards: bool
-    ) -> tuple[Stripes, list[tuple[Pass, list[_Turn]]]]:
-        """The last pass goes a cell at a time, so that the output unit can start on the first."""
-        op, parameters, (height, width, depth) = self._op, self._pipeline.parameters, shape
-        block = Box(0, height, 0, width, 0, depth)
-        slices = self._slices[:: -1 if backwards else 1] if op.sums_over_depth else [(0, depth)]
-        stripes, cells = self._parts(block)
-        claims = [(number, self._accumulator_bytes(cell)) for number, cell in enumerate(cells)]
-        all_microblocks = rates.microblocks(op, *op.shape)[1]
-        plan = []
-        for number, (channels, (rows, columns)) in enumerate(product(slices, self._subkernels), 1):
-            taps, is_last, turns = len(rows) * len(columns), number == self._passes, []
-            each = rates.microblock_cycles(op, self._npu, parameters, taps, channels[1] - channels[0])
-            for count, cell in enumerate(cells if is_last else [block]):
-                plane, deep = rates.microblocks(op, *cell.shape)
-                share = taps * deep / (op.kernel.taps * len(slices) * all_microblocks)
-                weights = 0 if cell.top else 1 if is_last and is_deepest and cell.back == depth else share
-                own = [] if number > 1 else [claims[count]] if is_last else claims
-                cycles = max(1, round(plane * deep * each / parameters.mac_rate))
-                turns.append(_Turn(own, count % len(stripes), cycles, weights, (count, cell) if is_last else None))
-            plan.append((Pass(*channels, rows, columns), turns))
-        return stripes, plan
-
-    def _parts(self, block: Box) -> tuple[Stripes, list[Box]]:
-        """The stripes of rows in which a block's input arrives, and the cells in which its result is ready."""
-        (height, width, depth), microblock, parameters = block.shape, self._op.microblock, self._pipeline.parameters
-        row_by_row = self._passes == 1 and (not self._op.sums_over_depth or depth <= microblock.depth)
-        rows = round_up(ceil_div(height, parameters.block_stripes), microblock.height) if row_by_row else height
-        channels = round_up(ceil_div(depth, parameters.block_groups), max(BRICK, microblock.depth))
-        stripes, groups = tuple(spans(0, height, rows)), spans(0, depth, channels)
-        return stripes, [Box(*stripe, 0, width, *group) for group in groups for stripe in stripes]
-
-    def _accumulator_bytes(self, cell: Box) -> int:
-        height, width, depth = cell.shape
-        microblock, size = self._op.microblock, 4 if self._op.accumulator_bits == 32 else 8
-        return round_up(height, microblock.height) * round_up(width, microblock.width) * round_up(depth, BRICK) * size
+        if finished := plan.finishes:
+            self._pieces.cut(block, finished.box, after_jobs=pipeline.jobs)
+            accumulators.use_until((block_key, finished.number), (0, pipeline.pieces))

@@ -1,4 +1,4 @@
-"""Cuts a memory-to-memory transfer into pieces."""
+"""Cuts a memory-to-memory transfer into pieces, each of which is read before it is written."""
 
 from bisect import bisect_right
 from itertools import pairwise
@@ -10,49 +10,93 @@ from npusim.hw.schedule.tasks import DmaTask
 from npusim.ops.types import INTERNAL, Dma, DmaSide
 
 
-def cut_copy(transfers: Transfers, index: int, dma: Dma, piece_bytes: int) -> DmaTask:
+def cut_copy(transfers: Transfers, step: int, dma: Dma, piece_bytes: int) -> DmaTask:
     if not dma.nbytes:
-        return DmaTask(index, 0, ())
+        return DmaTask(step, reads=0, writes=())
     limits.require_within(dma.nbytes // piece_bytes, limits.BLOCKS, "the number of pieces in a DMA transfer")
-    reads, writes = _pieces(dma, dma.source, piece_bytes), _pieces(dma, dma.target, piece_bytes)
+
+    # The NPU's own RAM is not on the bus.
+    from_memory = dma.source.region != INTERNAL
+    to_memory = dma.target.region != INTERNAL
+
+    reads = [[piece] for piece in _pieces(dma, dma.source, piece_bytes)]
     if dma.index:
-        reads[0].insert(0, strided(*dma.reads[1]))
-    for channel, side, pieces in (("dma_read", dma.source, reads), ("dma_write", dma.target, writes)):
-        if side.region != INTERNAL:
-            for patterns in pieces:
-                transfers.add(channel, index, patterns)
-    completed, spare = [1] * len(reads), []
-    if dma.rows * dma.planes == 1 and piece_bytes <= LONGEST_BURST:  # the two sides' bursts need not line up
-        read, written = _ends(dma, dma.source, piece_bytes), _ends(dma, dma.target, piece_bytes)
-        totals = [0, *(bisect_right(written, end) for end in read)]
-        completed = [after - before for before, after in pairwise(totals)]
-        for end, (first, after) in zip(read, pairwise(totals), strict=True):
-            start = written[first - 1] if first else 0
-            # A second write follows the first at once, and must not overtake the data.
-            most = written[first] - start if after - first > 1 else end
-            spare.append(min(max(end - written[first], 0), most))
-    from_memory, to_memory = (side.region != INTERNAL for side in (dma.source, dma.target))
-    if not from_memory or not to_memory:
-        spare = []
-    return DmaTask(index, len(reads) if from_memory else 0, completed if to_memory else (), spare)
+        _, index_table = dma.reads
+        reads[0].insert(0, strided(index_table.region, index_table.start, index_table.length))
+    if from_memory:
+        for patterns in reads:
+            transfers.add("dma_read", step, patterns)
+    if to_memory:
+        for piece in _pieces(dma, dma.target, piece_bytes):
+            transfers.add("dma_write", step, [piece])
+
+    writes = [1] * len(reads)
+    spare_bytes = []
+    if _is_one_row(dma) and piece_bytes <= LONGEST_BURST:  # each side is cut at its own bursts, which need not line up
+        read_ends = _piece_ends(dma, dma.source, piece_bytes)
+        write_ends = _piece_ends(dma, dma.target, piece_bytes)
+        released = _released_writes(read_ends, write_ends)
+        writes = [len(numbers) for numbers in released]
+        if from_memory and to_memory:
+            pairs = zip(read_ends, released, strict=True)
+            spare_bytes = [_spare_bytes(read_end, numbers, write_ends) for read_end, numbers in pairs]
+
+    return DmaTask(
+        step,
+        reads=len(reads) if from_memory else 0,
+        writes=writes if to_memory else (),
+        spare_bytes=spare_bytes,
+    )
 
 
-def _pieces(dma: Dma, side: DmaSide, piece_bytes: int) -> list[list[Pattern]]:
-    """Indexed rows are timed as if they came in order: their length decides the bursts, and not their place."""
-    if dma.rows * dma.planes > 1:
-        return [
-            [strided(side.region, start + first * side.row_stride, dma.length, end - first, side.row_stride)]
-            for start in (side.start + plane * side.plane_stride for plane in range(dma.planes))
-            for first, end in spans(0, dma.rows, max(1, piece_bytes // max(dma.length, 1)))
-        ]
-    offsets = pairwise([0, *_ends(dma, side, piece_bytes)])
-    return [[strided(side.region, side.start + first, end - first)] for first, end in offsets]
+def _is_one_row(dma: Dma) -> bool:
+    return dma.rows == 1 and dma.planes == 1
 
 
-def _ends(dma: Dma, side: DmaSide, piece_bytes: int) -> list[int]:
+def _pieces(dma: Dma, side: DmaSide, piece_bytes: int) -> list[Pattern]:
+    """A single row is cut along its length, and anything else between rows.
+
+    Indexed rows are timed as if they came in order: their length decides the bursts, and not their place.
+    """
+    if _is_one_row(dma):
+        offsets = pairwise([0, *_piece_ends(dma, side, piece_bytes)])
+        return [strided(side.region, side.start + first, end - first) for first, end in offsets]
+
+    rows_a_piece = max(1, piece_bytes // dma.length)
+    pieces = []
+    for plane in range(dma.planes):
+        for first_row, end_row in spans(0, dma.rows, rows_a_piece):
+            address = side.start + plane * side.plane_stride + first_row * side.row_stride
+            pieces.append(strided(side.region, address, dma.length, end_row - first_row, side.row_stride))
+    return pieces
+
+
+def _piece_ends(dma: Dma, side: DmaSide, piece_bytes: int) -> list[int]:
     """The offsets at which the pieces of a single row end. They fall between bursts."""
     if piece_bytes <= LONGEST_BURST:
-        return [*range(piece_bytes - side.start % piece_bytes, dma.length, piece_bytes), dma.length]
-    tail = dma.length - LONGEST_BURST  # the last piece is short, since only its writing is not hidden behind reads
-    cuts = [*range(piece_bytes, tail - LONGEST_BURST, piece_bytes), tail] if tail >= LONGEST_BURST else []
-    return [*(cut - (side.start + cut) % LONGEST_BURST for cut in cuts), dma.length]
+        first_end = piece_bytes - side.start % piece_bytes
+        return [*range(first_end, dma.length, piece_bytes), dma.length]
+
+    # The last piece is short, since only its writing is not hidden behind reads.
+    last_cut = dma.length - LONGEST_BURST
+    if last_cut < LONGEST_BURST:
+        return [dma.length]
+    cuts = [*range(piece_bytes, last_cut - LONGEST_BURST, piece_bytes), last_cut]
+    between_bursts = [cut - (side.start + cut) % LONGEST_BURST for cut in cuts]
+    return [*between_bursts, dma.length]
+
+
+def _released_writes(read_ends: list[int], write_ends: list[int]) -> list[range]:
+    """For each read, the numbers of the writes whose last byte it brings."""
+    totals = [bisect_right(write_ends, end) for end in read_ends]
+    return [range(before, after) for before, after in pairwise([0, *totals])]
+
+
+def _spare_bytes(read_end: int, released: range, write_ends: list[int]) -> int:
+    """The bytes at the end of a read that the first write which it releases need not wait for."""
+    first = released.start
+    spare = max(read_end - write_ends[first], 0)
+    if len(released) > 1:  # the second write follows the first at once, and must not overtake the data
+        first_start = write_ends[first - 1] if first > 0 else 0
+        return min(spare, write_ends[first] - first_start)
+    return spare

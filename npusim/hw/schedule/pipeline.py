@@ -8,7 +8,11 @@ from npusim.hw.memory.transfers import Transfers
 
 class Pipeline:
     def __init__(self, npu: Npu, parameters: Parameters) -> None:
-        self.npu, self.parameters = npu, parameters
-        self.transfers, self.ram = Transfers(parameters), Ram(parameters)
-        self.joins_bricks = npu.is_u85  # in bursts of its IFM channel
-        self.jobs = self.pieces = self.ifm_transfers = 0  # so far
+        self.npu = npu
+        self.parameters = parameters
+        self.transfers = Transfers(parameters)
+        self.ram = Ram(parameters)
+        # How much has been cut since the start of the stream. The `after_...` fields of the tasks are such counts.
+        self.jobs = 0
+        self.pieces = 0
+        self.ifm_transfers = 0

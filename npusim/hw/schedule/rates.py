@@ -1,85 +1,137 @@
 """How long the input buffer, the MAC array, the output unit and the weight decoder are busy with some work."""
 
-import math
-
-import numpy as np
+from typing import NamedTuple
 
 from npudriver.npus import Npu
 from npusim.boards.parameters import Parameters
+from npusim.hw.schedule.decoder_queue import queued_cycles
 from npusim.ops.traversal import DOT_PRODUCT, is_part_kernel, is_sparse, tap_group
 from npusim.ops.types import BRICK, FeatureMap, Operation, WeightLoad
 from npusim.support.arithmetic import ceil_div, round_up
 
-_U55_SLICE_STEPS = 4  # a slice of the IFM takes as long as a full one, however shallow it is
-_U85_DIVIDE_CYCLES = 33  # from Vela's estimator
-
-# From Vela's estimator. Cycles an element, for one core of 32, 64, 128 and 256 MACs.
-_U55_OUTPUT_CYCLES = {
-    "plain": (2, 1, 0.5, 0.25),
-    "max": (1, 0.5, 0.25, 0.125),
-    "mul": (3, 1.5, 0.75, 0.375),
-    "mul_32": (3, 1.5, 0.75, 0.5),
-    "add": (4, 2, 1, 0.5),
-    "add_scaled": (6, 3, 1.5, 0.75),
-    "unary_32": (2, 1, 0.75, 0.625),
-    "binary_32": (3, 1.5, 1.25, 1.125),
-    "table": (1, 1, 1, 1),
-}
-# From Vela's estimator. Elements a cycle, for outputs of 1, 2, 4 and 8 bytes.
-_U85_OUTPUT_RATES = {
-    128: (2, 2, 2, 1),
-    256: (4, 4, 4, 2),
-    512: (8, 8, 4, 2),
-    1024: (16, 8, 4, 2),
-    2048: (32, 16, 8, 4),
-}
+# The input buffer
 
 
 def input_cycles_per_byte(ifm: FeatureMap, parameters: Parameters) -> float:
-    """Into the input buffer, which takes whole lanes of channels, and at most one pixel a cycle."""
+    """The buffer takes whole lanes of channels, and at most one pixel a cycle."""
     if ifm.bricked:
         return 1 / parameters.input_bytes_per_cycle
-    pixel = ifm.shape.depth * ifm.dtype.itemsize
-    return max(1, round_up(pixel, parameters.input_lane) / parameters.input_bytes_per_cycle) / pixel
+    pixel_bytes = ifm.shape.depth * ifm.dtype.itemsize
+    pixel_cycles = max(1, round_up(pixel_bytes, parameters.input_lane) / parameters.input_bytes_per_cycle)
+    return pixel_cycles / pixel_bytes
 
 
-def microblocks(op: Operation, height: int, width: int, depth: int) -> tuple[int, int]:
-    """Across the plane, and in depth on the busier core."""
+# The MAC array
+
+_U55_SLICE_CYCLES = 4  # for one tap: a slice of the IFM takes as long as a full one, however shallow it is
+_U85_SLICE_MULTIPLE = 2  # the cycles for one tap of a slice come in pairs
+
+
+class Microblocks(NamedTuple):
+    in_plane: int
+    in_depth: int  # on the busier core
+
+
+def microblocks(op: Operation, height: int, width: int, depth: int) -> Microblocks:
+    """How many cover a box of the result."""
     rows, columns, channels = op.microblock
-    if rows == 2 and op.banks and op.kind == "conv" and op.shape.height == op.kernel.y.taps == 1:
+    is_one_row = op.kind == "conv" and op.shape.height == 1 and op.kernel.y.taps == 1
+    if is_one_row and op.banks and rows == 2:  # the U55 and U65 lay their 2x2 pixels out in a line
         rows, columns = 1, 4
-    return ceil_div(height, rows) * ceil_div(width, columns), ceil_div(ceil_div(depth, op.cores), channels)
+    in_plane = ceil_div(height, rows) * ceil_div(width, columns)
+    core_depth = ceil_div(depth, op.cores)
+    return Microblocks(in_plane, in_depth=ceil_div(core_depth, channels))
 
 
 def microblock_cycles(op: Operation, npu: Npu, parameters: Parameters, taps: int, depth: int) -> int:
     """For one microblock, one sub-kernel of `taps` taps and one slice of `depth` IFM channels."""
-    size, least = op.ifm.dtype.itemsize, parameters.accumulate_cycles
-    steps = ceil_div(depth, DOT_PRODUCT * (2 if is_sparse(op) else 1)) * size
     if npu.is_u85:
-        if is_part_kernel(op):
-            return max(least, taps * steps)
-        if op.sums_over_depth:
-            return taps * max(least, round_up(steps, 2))
-        return max(least, taps) * (size if op.microblock.depth > DOT_PRODUCT else 1)
+        return _u85_microblock_cycles(op, taps, depth, parameters.accumulate_cycles)
+    return _u55_microblock_cycles(op, npu, taps, depth, parameters.accumulate_cycles)
+
+
+def _u55_microblock_cycles(op: Operation, npu: Npu, taps: int, depth: int, least: int) -> int:
+    padded_taps = round_up(taps, tap_group(op, npu))
     if is_part_kernel(op):
-        return round_up(taps, tap_group(op, npu)) * steps
+        return padded_taps * _dot_product_cycles(op, depth)
     if op.sums_over_depth:
-        return taps * _U55_SLICE_STEPS
-    return (round_up(taps, tap_group(op, npu)) if op.kind == "depthwise" else max(least, taps)) * size
+        return taps * _U55_SLICE_CYCLES
+    if op.kind == "depthwise":
+        return padded_taps * op.ifm.dtype.itemsize
+    return max(least, taps) * op.ifm.dtype.itemsize
 
 
-def output_cycles(op: Operation, npu: Npu) -> tuple[float, float]:
-    """For one element: how long the unit is occupied, and how long AO_ACTIVE counts."""
-    if npu.is_u85:
-        return _u85_output_cycles(op, _U85_OUTPUT_RATES[npu.macs])
-    column = (npu.macs // npu.cores // 32).bit_length() - 1
-    cycles = max(_U55_OUTPUT_CYCLES[_u55_work(op)][column], _U55_OUTPUT_CYCLES["table"][column] if op.table else 0)
-    return cycles / op.cores, cycles / op.cores
+def _u85_microblock_cycles(op: Operation, taps: int, depth: int, least: int) -> int:
+    if is_part_kernel(op):
+        return max(least, taps * _dot_product_cycles(op, depth))
+    if op.sums_over_depth:
+        return taps * max(least, round_up(_dot_product_cycles(op, depth), _U85_SLICE_MULTIPLE))
+    # Depthwise convolutions and pools: wider input slows only a deep microblock.
+    if op.microblock.depth > DOT_PRODUCT:
+        return max(least, taps) * op.ifm.dtype.itemsize
+    return max(least, taps)
 
 
-def _u55_work(op: Operation) -> str:
+def _dot_product_cycles(op: Operation, depth: int) -> int:
+    """For one tap of `depth` channels. 2:4 sparsity doubles the rate, and 16-bit input halves it."""
+    channels_a_cycle = 2 * DOT_PRODUCT if is_sparse(op) else DOT_PRODUCT
+    return ceil_div(depth, channels_a_cycle) * op.ifm.dtype.itemsize
+
+
+# The output unit. Its tables are from Vela's estimator.
+
+# Cycles an element, by the kind of work and by the MACs of one core. The U65 has the U55's cores.
+_U55_OUTPUT_CYCLES = {
+    "plain": {32: 2, 64: 1, 128: 0.5, 256: 0.25},
+    "max": {32: 1, 64: 0.5, 128: 0.25, 256: 0.125},
+    "mul": {32: 3, 64: 1.5, 128: 0.75, 256: 0.375},
+    "mul_32": {32: 3, 64: 1.5, 128: 0.75, 256: 0.5},
+    "add": {32: 4, 64: 2, 128: 1, 256: 0.5},
+    "add_scaled": {32: 6, 64: 3, 128: 1.5, 256: 0.75},
+    "unary_32": {32: 2, 64: 1, 128: 0.75, 256: 0.625},
+    "binary_32": {32: 3, 64: 1.5, 128: 1.25, 256: 1.125},
+}
+_U55_TABLE_CYCLES = 1  # an element at the least, with a lookup table
+
+# Elements a cycle, by the NPU's MACs and by the bytes of an output.
+_U85_OUTPUT_RATES = {
+    128: {1: 2, 2: 2, 4: 2, 8: 1},
+    256: {1: 4, 2: 4, 4: 4, 8: 2},
+    512: {1: 8, 2: 8, 4: 4, 8: 2},
+    1024: {1: 16, 2: 8, 4: 4, 8: 2},
+    2048: {1: 32, 2: 16, 4: 8, 8: 4},
+}
+_U85_DIVIDE_CYCLES = 33  # an element
+_U85_OPERAND_BYTES = 2  # a lane of the unit takes this much of an operand at a time
+_U85_OPERANDS_A_CYCLE = 2
+_HEIGHT, _WIDTH, _DEPTH = range(3)
+
+
+class OutputCost(NamedTuple):
+    """Of one element."""
+
+    cycles: float  # for which the unit is occupied
+    active_cycles: float  # that AO_ACTIVE counts
+
+
+def output_cost(op: Operation, npu: Npu) -> OutputCost:
+    return _u85_output_cost(op, npu) if npu.is_u85 else _u55_output_cost(op, npu)
+
+
+def _u55_output_cost(op: Operation, npu: Npu) -> OutputCost:
+    cycles = _U55_OUTPUT_CYCLES[_u55_output_work(op)][npu.macs // npu.cores]
+    if op.table:
+        cycles = max(cycles, _U55_TABLE_CYCLES)
+    cycles /= op.cores
+    return OutputCost(cycles, active_cycles=cycles)
+
+
+def _u55_output_work(op: Operation) -> str:
+    """The row of `_U55_OUTPUT_CYCLES`."""
     if op.kind != "elementwise":
-        return "max" if op.mode == "max" else "mul" if op.accumulator_bits > 32 else "plain"
+        if op.mode == "max":
+            return "max"
+        return "mul" if op.accumulator_bits > 32 else "plain"
     if op.ifm.dtype.itemsize == 4:
         return "binary_32" if op.ifm2 else "unary_32"
     if op.mode == "mul":
@@ -89,68 +141,64 @@ def _u55_work(op: Operation) -> str:
     return "plain"
 
 
-def _u85_output_cycles(op: Operation, rates: tuple[int, ...]) -> tuple[float, float]:
+def _u85_output_cost(op: Operation, npu: Npu) -> OutputCost:
     if op.mode == "div":
-        return _U85_DIVIDE_CYCLES, _U85_DIVIDE_CYCLES
-    cycles = 1 / rates[op.ofm.dtype.itemsize.bit_length() - 1]
+        return OutputCost(_U85_DIVIDE_CYCLES, active_cycles=_U85_DIVIDE_CYCLES)
+    rate_by_bytes = _U85_OUTPUT_RATES[npu.macs]
+    lanes = rate_by_bytes[1]
+
+    cycles = 1 / rate_by_bytes[op.ofm.dtype.itemsize]
     if op.kind == "resize":
-        cycles = max(cycles, op.ifm.dtype.itemsize / rates[0])
-    if op.axes[0] == 1 or op.axes == (2, 1, 0) or op.reversed_axis == 1:
-        cycles = max(cycles, 2 / rates[0])
+        cycles = max(cycles, op.ifm.dtype.itemsize / lanes)
+    if _writes_at_half_rate(op):
+        cycles = max(cycles, 2 / lanes)
     if op.kind != "elementwise":
-        return cycles, cycles
-    active = sum(max(1, operand.dtype.itemsize / 2) for operand in op.inputs) / (2 * rates[0])
-    return max(cycles, active), active
+        return OutputCost(cycles, active_cycles=cycles)
+
+    operands = sum(max(1, operand.dtype.itemsize / _U85_OPERAND_BYTES) for operand in op.inputs)
+    operand_cycles = operands / (_U85_OPERANDS_A_CYCLE * lanes)
+    return OutputCost(max(cycles, operand_cycles), active_cycles=operand_cycles)
+
+
+def _writes_at_half_rate(op: Operation) -> bool:
+    """Whether the result is stored with its width before its height, or with its width reversed."""
+    is_width_first = op.axes[0] == _WIDTH or op.axes == (_DEPTH, _WIDTH, _HEIGHT)
+    return is_width_first or op.reversed_axis == _WIDTH
 
 
 def output_elements(op: Operation, height: int, width: int, depth: int) -> int:
     """What the output unit goes through for a box of the result, padding included."""
-    if op.banks:
-        return height * round_up(width, op.microblock.width) * round_up(depth, op.microblock.depth * op.cores)
-    return height * width * round_up(depth, min(BRICK, op.microblock.depth))
+    microblock = op.microblock
+    if op.banks:  # a U55 or U65
+        return height * round_up(width, microblock.width) * round_up(depth, microblock.depth * op.cores)
+    return height * width * round_up(depth, min(BRICK, microblock.depth))
+
+
+# The weight decoder
+
+_BITS_A_BYTE = 8
 
 
 def decode_cycles(op: Operation, load: WeightLoad, npu: Npu, parameters: Parameters) -> float:
-    """For one pass over all of an operation's weights."""
+    """For one pass over all of an operation's weights. The tightest of the decoder's limits decides."""
     assert op.weights is not None
+    stream_bits = _BITS_A_BYTE * load.size
     if op.weights.fast:
         limits = [
             load.weights * npu.decoders / parameters.fast_weights_per_cycle,
-            8 * load.size / parameters.fast_stream_bits_per_cycle,
+            stream_bits / parameters.fast_stream_bits_per_cycle,
         ]
     else:
         limits = [
-            load.chunks,
+            load.chunks,  # one a cycle
             load.weights / parameters.weights_per_cycle,
             (load.weights - load.zeros) / parameters.nonzero_weights_per_cycle,
-            8 * load.size / parameters.stream_bits_per_cycle,
+            stream_bits / parameters.stream_bits_per_cycle,
         ]
         if load.marks is not None and len(load.marks):
-            first, later = _queued_passes(load.marks, parameters)
+            queued = queued_cycles(load.marks, parameters)
+            # What the first pass takes longer, beyond the decoder's latency, is spread over all of them.
+            filling = max(0, queued.first_pass - queued.later_pass - parameters.decode_latency)
             passes = ceil_div(op.shape.height, op.block.height) * ceil_div(op.shape.width, op.block.width)
-            limits.append(later + max(0, first - later - parameters.decode_latency) / passes)
+            limits.append(queued.later_pass + filling / passes)
     return max(limits) / parameters.decoder_rate
-
-
-def _queued_passes(marks: np.ndarray, parameters: Parameters) -> tuple[float, float]:
-    """Cycles for the first pass, which starts with an empty queue, and for each later one.
-
-    The parser is slow on dense weights and the output on zeros, and only the queue between them evens that out.
-    A chunk is parsed once the queue has room for its symbols, and its weights leave after those of the chunk before.
-    """
-    steps, bits, parsed, paired, weights = (
-        np.concatenate([[0], marks[name], marks[name] + marks[name][-1]])
-        for name in ("steps", "bits", "parsed", "paired", "weights")
-    )
-    parsing = np.maximum(np.diff(steps), np.diff(bits) / parameters.stream_bits_per_cycle).tolist()
-    leaving = (np.diff(weights) / parameters.weights_per_cycle).tolist()
-    # How many chunks' weights must have left to make that room, which is seldom a whole number.
-    chunks = np.arange(len(paired))
-    gone = np.minimum(np.interp(parsed[1:] - parameters.decoder_queue, paired, chunks, left=0), chunks[:-1]).tolist()
-    parsed_at, left_at = 0.0, [0.0]
-    for parse, leave, needed in zip(parsing, leaving, gone, strict=True):
-        whole = math.ceil(needed)
-        room_at = left_at[whole] - (whole - needed) * leaving[whole - 1]
-        parsed_at = max(parsed_at + parse, room_at + 1)
-        left_at.append(max(left_at[-1], parsed_at) + leave)
-    return left_at[len(marks)], left_at[-1] - left_at[len(marks)]

@@ -1,4 +1,8 @@
-"""The work that each unit is handed. A field named `after_...` is a count of earlier work that must be done first."""
+"""The work that each unit is handed.
+
+A field named `after_...` says how much earlier work must be done first, counted from the start of the stream. A field
+named `step` is a place among the schedule's steps.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,32 +18,32 @@ class Fetch:
     """A request for input."""
 
     block_read: int  # its number within the operation, which BLOCKDEP counts
-    after_jobs: int
+    after_jobs: int  # with `after_pieces`, the work that frees its room in the input buffer
     after_pieces: int
-    ifm_transfers: int  # into the input buffer
+    ifm_transfers: int  # into the input buffer: one or none
     stream_transfers: int = 0  # straight to the output unit
 
 
 @dataclass(slots=True)
 class Job:
-    """One pass of the MAC array over part of a block, for one slice of the IFM and one sub-kernel."""
+    """One pass of the MAC array over a block or a cell, for one slice of the IFM and one sub-kernel."""
 
-    after_ifm_transfers: int
-    after_pieces: int
-    cycles: int
-    weight_bytes: int
-    decode_cycles: int
+    after_ifm_transfers: int  # which bring its input
+    after_pieces: int  # which free its accumulators
+    cycles: int  # of the MAC array
+    weight_bytes: int = 0
+    decode_cycles: int = 0  # of the weight decoder
 
 
 @dataclass(slots=True)
 class Piece:
     """As much of a block as half of the output buffer holds."""
 
-    after_jobs: int
-    after_ifm_transfers: int
-    cycles: int
-    scale_bytes: int
-    stream_bytes: int
+    after_jobs: int  # which finish its accumulators
+    after_ifm_transfers: int  # which bring its elementwise operands to the input buffer
+    cycles: int  # of the output unit
+    scale_bytes: int  # of scales and biases
+    stream_bytes: int  # of operands that come straight from memory
     is_written: bool  # an operation can leave its result in the accumulators
     ends_block: bool
 
@@ -54,23 +58,28 @@ class KernelTask:
     jobs: list[Job] = field(default_factory=list)
     pieces: list[Piece] = field(default_factory=list)
     output_active: float = 0  # its share of AO_ACTIVE
-    step: int = field(init=False)
+    step: int = field(init=False)  # the first member, to which all its work is charged
 
     def __post_init__(self) -> None:
         self.step = self.members[0]
 
 
 class DmaTask(NamedTuple):
+    """A memory-to-memory transfer."""
+
     step: int
     reads: int  # transfers from memory
     writes: Sequence[int]  # for each piece that is read, the transfers to memory that it completes
     spare_bytes: Sequence[int] = ()  # at the end of each read, which the first of those need not wait for
 
 
+Task = KernelTask | DmaTask | Control
+
+
 class Order(NamedTuple):
-    """The commands from one action to the next."""
+    """What the sequencer does for one step: it fetches and parses the commands up to it, and issues its task."""
 
     step: int
     fetch_bytes: int
-    words: int
-    task: KernelTask | DmaTask | Control | None  # None for an operation whose chain goes on
+    words: int  # to parse
+    task: Task | None  # None for an operation whose chain goes on
