@@ -13,25 +13,25 @@ from npudriver.errors import Error, Fault
 from npudriver.program import CpuNode, NpuNode, Role
 from npudriver.runner import Invoke, Runner
 from npusim.cpu.operators import Cpu
+from npusim.deployment.deploying import Deployment
 from npusim.npu.device import SimulatedNpu
 from npusim.ops.naming import named_fault
 from npusim.results.recording import Recording
 from npusim.results.watcher import OnLayer, OnOperation, Watcher, Watching
-from npusim.setup import Setup
 
 
 class Machine:
     """Like the hardware, it does one thing at a time. Use it only through `turn`."""
 
-    def __init__(self, setup: Setup) -> None:
-        npu = setup.program.npu
-        self.device = SimulatedNpu(npu, setup.system)
-        self.device.has_constants = setup.program.has_constants
+    def __init__(self, deployment: Deployment) -> None:
+        npu = deployment.program.npu
+        self.device = SimulatedNpu(npu, deployment.system)
+        self.device.has_constants = deployment.program.has_constants
         self._limits = dict(DEFAULT_LIMITS[npu.family.name])  # the driver programs them before each stream
-        self.cpu = Cpu(setup.program.tensors)
-        self.runner = Runner(setup.program, Driver(self.device, self._limits), setup.memory_mode, self.cpu)
-        self._watching = Watching(setup.program, self.runner.value)
-        self._setup = setup
+        self.cpu = Cpu(deployment.program.tensors)
+        self.runner = Runner(deployment.program, Driver(self.device, self._limits), deployment.memory_mode, self.cpu)
+        self._watching = Watching(deployment.program, self.runner.value)
+        self._deployment = deployment
         self._lock = threading.Lock()
         self._calling_back: int | None = None  # the thread whose turn it is, if that turn has callbacks
 
@@ -64,16 +64,16 @@ class Machine:
 
     def afresh(self) -> "Machine":
         """A new machine in the initial state, with the constants that this one has at present."""
-        other = Machine(self._setup)
+        other = Machine(self._deployment)
         other._copy_memory(self, ("constants",))
         return other
 
     @cached_property
     def _spare(self) -> "Machine":
-        return Machine(self._setup)
+        return Machine(self._deployment)
 
     def _copy_memory(self, other: "Machine", roles: Sequence[Role]) -> None:
-        for index, memory in enumerate(self._setup.program.memories):
+        for index, memory in enumerate(self._deployment.program.memories):
             if memory.role in roles:
                 self.runner.buffers[index][...] = other.runner.buffers[index]
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,10 @@ from npudriver import control_flow, files
 from npudriver.errors import Error
 from npudriver.program import Program, Tensor
 from npudriver.regions import RegionSource
-from npusim.boards.system import DEFAULT_SYSTEM, System, with_overrides
-from npusim.boards.system_files import load_system
+from npusim.boards import DEFAULT_SYSTEM
+from npusim.boards.system import System
+from npusim.config import Config
+from npusim.deployment.deploying import Deployment, deploy
 from npusim.inputs.tensors import Doubts, checked_inputs, random_inputs
 from npusim.machine import Machine
 from npusim.ops.footprint import steps_of
@@ -21,7 +22,6 @@ from npusim.ops.parser import has_branches
 from npusim.result import Result, with_views
 from npusim.results.recording import Recording
 from npusim.results.watcher import OnLayer, OnOperation
-from npusim.setup import set_up
 
 
 class Simulator:
@@ -48,28 +48,28 @@ class Simulator:
         source: files.PathLike | None = None,
         vela_command: files.PathLike | None = None,
     ) -> None:
-        self._name = "program" if isinstance(path, Program) else str(path)
-        compiler = vela_command if source is None else None  # with `source`, it compiles that, for the names
-        self._setup = set_up(
-            path, npu, system, memory_mode, overrides, vela_options, retune, regions, delegate, compiler
+        config = Config(
+            npu,
+            system,
+            memory_mode,
+            overrides or {},
+            vela_options=vela_options,
+            retune=retune,
+            regions=regions or {},
+            delegate=delegate,
+            source=source,
+            vela_command=vela_command,
         )
-        if source is not None:
-            from npusim.compiler.pairing import with_source
+        self._start(deploy(path, config))
 
-            self._setup = replace(
-                self._setup, program=with_source(self.program, source, self._setup.memory_mode, vela_command)
-            )
-        self._options: dict[str, Any] = {"overrides": dict(overrides or {})}
-        self._options |= {"vela_options": list(vela_options), "retune": retune}
-        self._given: dict[str, Any] = {"path": path, "system": system, "regions": regions}
-        self._given |= {"delegate": delegate, "source": source}
-        self._given |= {"npu": npu, "memory_mode": memory_mode, "vela_command": vela_command}
-        self._machine = Machine(self._setup)
+    def _start(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self._machine = Machine(deployment)
         self._doubts = Doubts()
 
     @property
     def program(self) -> Program:
-        return self._setup.program
+        return self._deployment.program
 
     @property
     def inputs(self) -> list[Tensor]:
@@ -81,19 +81,16 @@ class Simulator:
 
     @property
     def system(self) -> System:
-        return self._setup.system
+        return self._deployment.system
 
     def with_system(
         self, system: files.PathLike | System | None = None, overrides: Mapping[str, Any] | None = None
     ) -> "Simulator":
         """The same program on another system, or on this one with further overrides. Nothing is compiled or
         planned again: the two simulators share their memory, and so their state."""
-        base = self.system if system is None else load_system(system, self.program.npu)
-        earlier = self._options["overrides"] if system is None else {}
+        deployment = self._deployment if system is None else self._deployment.on_system(system)
         other = copy(self)
-        other._setup = replace(self._setup, system=with_overrides(base, overrides or {}))
-        other._options = {**self._options, "overrides": {**earlier, **(overrides or {})}}
-        other._given = self._given if system is None else {**self._given, "system": system}
+        other._deployment = deployment.with_overrides(overrides or {})
         return other
 
     def random_inputs(self, seed: int = 0) -> list[np.ndarray]:
@@ -150,9 +147,24 @@ class Simulator:
         return self._machine.turn(self._machine.runner.has_state, calls_back)
 
     def _recording(self) -> Recording:
-        return Recording(self._name, self.program, self._setup.memory_mode, self._setup.system, self._options)
+        deployment = self._deployment
+        options = deployment.config.for_result()
+        return Recording(deployment.name, deployment.program, deployment.memory_mode, deployment.system, options)
 
     def _computable(self, inputs: Sequence[Any]) -> list[np.ndarray]:
         if why := self.program.why_no_values:
             raise Error(why)
         return checked_inputs(self.inputs, inputs, self._doubts)
+
+
+# For the package's own tools. These are functions, so that they are no part of the public class.
+
+
+def deployment_of(simulator: Simulator) -> Deployment:
+    return simulator._deployment
+
+
+def simulator_of(deployment: Deployment) -> Simulator:
+    simulator = Simulator.__new__(Simulator)
+    simulator._start(deployment)
+    return simulator

@@ -1,8 +1,9 @@
 import click
 
 from npudriver import Error, files
-from npusim.cli.options import Target, json_option, target_options
+from npusim.cli.options import config_options, json_option
 from npusim.cli.output import print_fact, print_json
+from npusim.config import Config
 
 
 @click.command("asm")
@@ -10,8 +11,8 @@ from npusim.cli.output import print_fact, print_json
 @click.option("-o", "--output", metavar="FILE", required=True, help="The file to write, or with --into the folder.")
 @click.option("--into", metavar="FILE", help="Put the streams in place of this file's own, with its constants.")
 @json_option
-@target_options
-def command(text: str, output: str, into: str | None, as_json: bool, target: Target) -> None:
+@config_options()
+def command(text: str, output: str, into: str | None, as_json: bool, config: Config) -> None:
     """Turn the file TEXT, as disasm prints it, into a command stream.
 
     Names go to FILE.names.json, where the other commands find them. A second stream goes to NAME.1.bin, and so on.
@@ -19,11 +20,11 @@ def command(text: str, output: str, into: str | None, as_json: bool, target: Tar
     """
     from npusim.debug.assembly.assembling import asm, write_assembled
 
-    if into is None and target != Target(target.npu):
+    if into is None and config != Config(config.npu):
         raise click.UsageError("the system and Vela's options are for the model that --into names; add --into")
     source = files.read_text(text)
     try:
-        program = asm(source, into=into, **vars(target))
+        program = asm(source, into=into, **config.said())
     except Error as error:
         raise Error(f"{text}: {error}") from None
     written = [str(path) for path in write_assembled(program, output, as_folder=into is not None)]

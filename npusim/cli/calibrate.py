@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from npusim.cli.options import Target, json_option, target_options
+from npusim.cli.options import config_options, json_option
 from npusim.cli.output import print_fact, print_json, working
+from npusim.config import Config
 from npusim.support.text import printable
 
 if TYPE_CHECKING:
@@ -20,8 +21,8 @@ _log = logging.getLogger(__name__)
 @click.option("-o", "--output", metavar="FILE", default="board.toml", help="Where to write. Default: board.toml.")
 @click.option("--fit", metavar="KEY,...", multiple=True, help="Fit only these, as in ext.read_latency. Repeatable.")
 @json_option
-@target_options
-def command(measurements: str, output: str, fit: tuple[str, ...], as_json: bool, target: Target) -> None:
+@config_options()
+def command(measurements: str, output: str, fit: tuple[str, ...], as_json: bool, config: Config) -> None:
     """Fit a memory system to MEASUREMENTS, and write it as a file for --system.
 
     MEASUREMENTS is a CSV file with a column 'file', and a column 'cycles' or columns named after PMU events.
@@ -34,7 +35,7 @@ def command(measurements: str, output: str, fit: tuple[str, ...], as_json: bool,
 
         keys = [key for given in fit for key in given.split(",") if key.strip()]
         found = calibrate(
-            measurements, keys, on_trial=lambda e: _log.info("mean error %.2f%%", 100 * e), **vars(target)
+            measurements, keys, on_trial=lambda e: _log.info("mean error %.2f%%", 100 * e), **config.said()
         )
     found.write(output)
     if as_json:

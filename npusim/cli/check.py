@@ -1,7 +1,8 @@
 import click
 
-from npusim.cli.options import Target, json_option, region_option, target_options
+from npusim.cli.options import config_options, json_option
 from npusim.cli.output import FINDING, print_fact, print_json, working
+from npusim.config import Config
 from npusim.support.text import notice_among, printable
 
 _SHOWN = 50
@@ -9,19 +10,17 @@ _SHOWN = 50
 
 @click.command("check")
 @click.argument("file")
-@region_option
 @json_option
-@target_options
-def command(file: str, regions: tuple[str, ...], as_json: bool, target: Target) -> None:
+@config_options("regions")
+def command(file: str, as_json: bool, config: Config) -> None:
     """Find what in FILE would hang or corrupt real hardware, without running it.
 
     Each finding names the operations, their offsets and the remedy. The exit status is 1 if there is any.
     """
     with working(f"Checking {file}"):
-        from npudriver.regions import parse_region
         from npusim.debug.checks import check
 
-        report = check(file, regions=dict(map(parse_region, regions)), **vars(target))
+        report = check(file, **config.said())
     if as_json:
         print_json(report.to_dict())
     else:

@@ -4,16 +4,17 @@ from pathlib import Path
 
 import click
 
-from npusim.cli.options import Target, target_options
+from npusim.cli.options import config_options
 from npusim.cli.output import print_fact, working
+from npusim.config import Config
 from npusim.support.text import size_text
 
 
 @click.command("compile")
 @click.argument("model")
 @click.option("-o", "--output", "folder", metavar="DIR", default="build", help="Where to write. Default: build.")
-@target_options
-def command(model: str, folder: str, target: Target) -> None:
+@config_options()
+def command(model: str, folder: str, config: Config) -> None:
     """Compile MODEL with Vela, or unpack a file that is already compiled.
 
     Writes cmdstream.bin (the driver's payload), the constants, and cmdstream.json with regions, tensors and names.
@@ -22,10 +23,10 @@ def command(model: str, folder: str, target: Target) -> None:
     from npudriver.program import NOTHING_ON_NPU, CpuNode
     from npusim.debug.bundling import program_to_store
 
-    if target.overrides and not target.retune:
+    if config.overrides and not config.retune:
         raise click.UsageError("--set changes a compilation only with --retune; add that, or give --set to run")
     with working(f"Compiling {model}"):
-        program = program_to_store(model, **vars(target))
+        program = program_to_store(model, config)
     written = write_bundle(program, folder)
     streams = [node.payload.stream for node in program.npu_nodes]
     on_cpu = {node.operator: None for graph in program.graphs for node in graph.nodes if isinstance(node, CpuNode)}

@@ -3,18 +3,19 @@ from pathlib import Path
 import click
 
 from npudriver import files
-from npusim.cli.options import Target, target_options
+from npusim.cli.options import config_options, simulator_for
 from npusim.cli.output import print_fact, working
 from npusim.cli.run import TRACES
 from npusim.cli.verify import agreement, require_passed
+from npusim.config import Config
 
 _MODEL, _TRACE, _TIMELINE = Path("build", "demo.tflite"), TRACES / "demo.json", TRACES / "demo.png"
 _LAYERS = 6
 
 
 @click.command("demo")
-@target_options
-def command(target: Target) -> None:
+@config_options()
+def command(config: Config) -> None:
     """Build a small network, compile and run it, check it against an interpreter, and write its trace and timeline.
 
     Leaves build/demo.tflite, traces/demo.json and traces/demo.png in the current folder.
@@ -23,7 +24,7 @@ def command(target: Target) -> None:
     from npusim.demo.network import demo_network
 
     files.write_files({_MODEL: demo_network()})
-    simulator = target.simulator(_MODEL)
+    simulator = simulator_for(_MODEL, config)
     [image] = simulator.random_inputs()
     with working("Simulating. The first run also compiles the simulator's inner loops"):
         result = simulator.run([image])

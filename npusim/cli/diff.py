@@ -1,33 +1,22 @@
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from npusim.cli.options import Command, Target, json_option, read_settings, read_words, target_options, vela_words
+from npusim.cli.options import Command, ConfigFlags, config_options, json_option, simulator_for, with_given
 from npusim.cli.output import print_json, working
+from npusim.config import Config, offered
 
 if TYPE_CHECKING:
     from npusim import Result
 
-# The shared options that a side can have for itself, by the field of `Target` that each sets, if it has one.
-_OWN_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
-    "npu": ("--npu", {"metavar": "NAME"}),
-    "system": ("--system", {"metavar": "NAME|FILE"}),
-    "memory_mode": ("--memory-mode", {"metavar": "MODE"}),
-    "overrides": ("--set", {"metavar": "KEY=VALUE", "multiple": True, "callback": read_settings}),
-    "optimise": ("--optimise", {"metavar": "GOAL"}),
-    "arena_cache_size": ("--arena-cache-size", {"metavar": "SIZE"}),
-    "vela_options": ("--vela", {"metavar": "OPTIONS", "multiple": True, "callback": read_words}),
-    "vela_command": ("--vela-command", {"metavar": "PATH"}),
-}
+_VARYING = {name: option for name, option in offered().items() if option.varies}
+_SIDES = {side: ConfigFlags(_VARYING, side) for side in "ab"}
 
 
 def _side_options(command: Command) -> Command:
-    for field, (flag, details) in reversed(_OWN_OPTIONS.items()):
-        for side in "ba":
-            click.option(f"{flag}-{side}", f"{field}_{side}", help=f"{flag} for {side.upper()} alone.", **details)(
-                command
-            )
+    pairs = zip(_SIDES["a"].declarations(), _SIDES["b"].declarations(), strict=True)
+    for declare in reversed([declare for pair in pairs for declare in pair]):
+        declare(command)
     return command
 
 
@@ -38,9 +27,9 @@ def _side_options(command: Command) -> Command:
     "--top", type=click.IntRange(min=0), default=12, metavar="N", help="How many layers to list. Default: 12."
 )
 @json_option
-@target_options
+@config_options()
 @_side_options
-def command(a: str, b: str, top: int, as_json: bool, target: Target, **own: Any) -> None:
+def command(a: str, b: str, top: int, as_json: bool, config: Config, **side_arguments: Any) -> None:
     """Compare two runs layer by layer, largest change first. A and B are saved traces, or any files that run.
 
     An option applies to both, unless it ends in -a or -b:
@@ -51,33 +40,27 @@ def command(a: str, b: str, top: int, as_json: bool, target: Target, **own: Any)
     """
     from npusim.explore.diff import diff, is_trace
 
-    if is_trace(a) and is_trace(b) and target != Target():
+    if is_trace(a) and is_trace(b) and config.said():
         raise click.UsageError("A and B are saved traces, so no NPU, system or setting can change them")
-    chosen = {side: {field: value for field in _OWN_OPTIONS if (value := own[f"{field}_{side}"])} for side in "ab"}
+    # An empty word, as from a variable that is not set, leaves the side with what both have.
+    own = {side: [given for given in flags.take(side_arguments) if given.value != ""] for side, flags in _SIDES.items()}
     for side, path in (("a", a), ("b", b)):
-        if chosen[side] and is_trace(path):
-            flag, _ = _OWN_OPTIONS[next(iter(chosen[side]))]
-            raise click.UsageError(
-                f"{side.upper()} is a saved trace, so {flag}-{side} cannot change it; give the model"
-            )
-    found = diff(_result(a, target, chosen["a"]), _result(b, target, chosen["b"]))
+        if own[side] and is_trace(path):
+            flag = _SIDES[side].spelling(own[side][0].flag)
+            raise click.UsageError(f"{side.upper()} is a saved trace, so {flag} cannot change it; give the model")
+    found = diff(_result(a, with_given(config, own["a"])), _result(b, with_given(config, own["b"])))
     if as_json:
         print_json(found.to_dict())
     else:
         click.echo(found.summary(top))
 
 
-def _result(path: str, shared: Target, own: dict[str, Any]) -> "Result":
+def _result(path: str, config: Config) -> "Result":
     from npusim import Result
     from npusim.explore.diff import is_trace
 
     if is_trace(path):
         return Result.read_trace(path)
-    named = vela_words(own.pop("optimise", None), own.pop("arena_cache_size", None))
-    added = {
-        "overrides": shared.overrides | own.get("overrides", {}),
-        "vela_options": shared.vela_options + named + own.get("vela_options", ()),
-    }
-    simulator = replace(shared, **own | added).simulator(path)
+    simulator = simulator_for(path, config)
     with working("Simulating"):
         return simulator.estimate()

@@ -1,20 +1,21 @@
 import click
 
-from npusim.cli.options import Target, json_option, target_options
+from npusim.cli.options import config_options, json_option
 from npusim.cli.output import FINDING, print_json
+from npusim.config import Config
 
 
 @click.command("inspect")
 @click.argument("file")
 @click.option("--arena", metavar="BYTES", help="The board's arena, as in 128KiB. Status 1 if it is too small.")
 @json_option
-@target_options
-def command(file: str, arena: str | None, as_json: bool, target: Target) -> None:
+@config_options()
+def command(file: str, arena: str | None, as_json: bool, config: Config) -> None:
     """Show FILE's subgraphs, their tensors, its memory map and the layer that needs most arena."""
     from npudriver.regions import parse_size
     from npusim.debug.inspection import inspect
 
-    report = inspect(file, arena=None if arena is None else parse_size(arena), **vars(target))
+    report = inspect(file, arena=None if arena is None else parse_size(arena), **config.said())
     if as_json:
         print_json(report.to_dict())
     else:

@@ -1,15 +1,15 @@
 """The options that several commands share."""
 
 import functools
-import shlex
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from npudriver import files
 from npusim.cli.output import working
+from npusim.config import Config, Option, offered
+from npusim.flags import Flag
 from npusim.support.logs import LEVELS, set_log_level
 
 if TYPE_CHECKING:
@@ -18,45 +18,8 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 
 
-@dataclass(frozen=True)
-class Target:
-    """What the shared options chose, under the names that `Simulator` gives them."""
-
-    npu: str | None = None
-    system: str = "corstone-fvp"
-    memory_mode: str | None = None
-    overrides: dict[str, str] = field(default_factory=dict)
-    vela_options: tuple[str, ...] = ()
-    retune: bool = False
-    delegate: int | None = None
-    vela_command: str | None = None
-
-    def simulator(self, path: files.PathLike, **more: Any) -> "Simulator":
-        with working(f"Reading {path}, and compiling it if it is a source model"):
-            from npusim.simulator import Simulator
-
-            return Simulator(path, **vars(self), **more)
-
-
 def _start_logging(ctx: click.Context, option: click.Parameter, level: str) -> None:
     set_log_level(level)
-
-
-def read_settings(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    settings = {}
-    for text in given:
-        key, _, value = (part.strip() for part in text.partition("="))
-        if not (key and value):
-            raise click.BadParameter(f"{text!r} is not KEY=VALUE, as in ext.read_latency=128")
-        settings[key] = value
-    return settings
-
-
-def read_words(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
-    try:
-        return tuple(word for text in given for word in shlex.split(text))
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
 
 
 log_level_option = click.option(
@@ -73,12 +36,6 @@ seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of the random input."
 )
 
-source_option = click.option("--source", metavar="MODEL", help="The .tflite model that a compiled file came from.")
-
-region_option = click.option(
-    "--region", "regions", metavar="N=FILE", multiple=True, help="Memory for a bare stream. Repeatable."
-)
-
 
 def input_options(command: Command) -> Command:
     kinds = "A .npy, raw, C, PNG or JPEG file, or a folder of them. Once for each input."
@@ -89,62 +46,87 @@ def input_options(command: Command) -> Command:
     return inputs(pixels(command))
 
 
-_TARGET_OPTIONS = (
-    click.option("--npu", metavar="NAME", help="Such as ethos-u65-256. Default: the file's own, or ethos-u55-128."),
-    click.option(
-        "--system",
-        metavar="NAME|FILE",
-        default=Target.system,
-        help="The memory system: corstone-fvp (the default), corstone-fpga, rtl-core or a file.",
-    ),
-    click.option(
-        "--memory-mode", metavar="MODE", help="Sram_Only, Shared_Sram, Dedicated_Sram_384KB, or another in the .ini."
-    ),
-    click.option(
-        "--set",
-        "overrides",
-        metavar="KEY=VALUE",
-        multiple=True,
-        callback=read_settings,
-        help="Change the system, as in ext.read_latency=128. Repeatable.",
-    ),
-    click.option("--retune", is_flag=True, help="Have Vela compile for the system as --set leaves it."),
-    click.option("--optimise", metavar="GOAL", help="Vela's strategy: Performance or Size."),
-    click.option("--arena-cache-size", metavar="SIZE", help="The SRAM that Vela may plan with, as in 256KiB."),
-    click.option(
-        "--vela",
-        metavar="OPTIONS",
-        multiple=True,
-        callback=read_words,
-        help="Any other options of Vela's, in quotes. Repeatable.",
-    ),
-    click.option("--vela-command", metavar="PATH", help="Compile with this Vela, and not with the installed one."),
-    click.option("--delegate", type=int, metavar="N", help="Take one NPU part alone, counted from 0."),
-    log_level_option,
-)
+class Given(NamedTuple):
+    """A flag that was on the command line."""
+
+    flag: Flag
+    option: str  # the field of `Config` that it is for
+    value: Any
 
 
-def target_options(command: Command) -> Command:
-    """Gives a command the shared options, which reach it as one argument, `target`."""
+class ConfigFlags:
+    """The flags of some of `Config`'s options. With a `side`, they are for that side of a diff, as in --npu-a."""
 
-    @functools.wraps(command)
-    def with_target(**given: Any) -> Any:
-        given["vela_options"] = vela_words(given.pop("optimise"), given.pop("arena_cache_size")) + given.pop("vela")
-        target = Target(**{name: given.pop(name) for name in Target.__dataclass_fields__})
-        return command(target=target, **given)
+    def __init__(self, options: Mapping[str, Option], side: str = "") -> None:
+        self._options = {flag: name for name, option in options.items() for flag in (*option.shorthands, option.flag)}
+        self._side = side
 
-    for option in reversed(_TARGET_OPTIONS):
-        option(with_target)
-    return with_target
+    def declarations(self) -> list[Callable[[Command], Command]]:
+        """A decorator of click's for each flag."""
+        return [self._declaration(flag) for flag in self._options]
+
+    def take(self, arguments: dict[str, Any]) -> list[Given]:
+        """Removes these flags from the arguments of a command, and returns those that were given."""
+        found = (Given(flag, name, arguments.pop(self._argument(flag))) for flag, name in self._options.items())
+        return [given for given in found if given.value is not None]
+
+    def spelling(self, flag: Flag) -> str:
+        return f"{flag.name}-{self._side}" if self._side else flag.name
+
+    def _argument(self, flag: Flag) -> str:
+        return self.spelling(flag).removeprefix("--").replace("-", "_")
+
+    def _declaration(self, flag: Flag) -> Callable[[Command], Command]:
+        details: dict[str, Any] = {
+            "help": f"{flag.name} for {self._side.upper()} alone." if self._side else flag.help,
+            "callback": functools.partial(_read, flag),
+        }
+        if flag.kind is bool:
+            details |= {"is_flag": True}
+        else:
+            details |= {"type": flag.kind, "metavar": flag.metavar, "multiple": flag.repeatable}
+        return click.option(self.spelling(flag), self._argument(flag), **details)
 
 
-def vela_words(optimise: str | None, arena_cache_size: str | None) -> tuple[str, ...]:
-    from npudriver.errors import choose
-    from npudriver.regions import parse_size
+def _read(flag: Flag, ctx: click.Context, parameter: click.Parameter, given: Any) -> Any:
+    """None if the flag is absent."""
+    if given is None or given is False or given == ():
+        return None
+    try:
+        return flag.read(given)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
-    words: tuple[str, ...] = ()
-    if optimise is not None:
-        words += ("--optimise", choose(optimise, ("Performance", "Size"), "strategy"))
-    if arena_cache_size is not None:
-        words += ("--arena-cache-size", str(parse_size(arena_cache_size)))
-    return words
+
+def with_given(config: Config, flags: Iterable[Given]) -> Config:
+    for given in flags:
+        config = config.adding(**{given.option: given.value})
+    return config
+
+
+def config_options(*also: str) -> Callable[[Command], Command]:
+    """Gives a command the flags of `Config`, which reach it as one argument, `config`.
+
+    `also` names options that are not everywhere.
+    """
+    flags = ConfigFlags(offered(also))
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_config(**arguments: Any) -> Any:
+            config = with_given(Config(), flags.take(arguments))
+            return command(config=config, **arguments)
+
+        for declare in reversed([*flags.declarations(), log_level_option]):
+            declare(with_config)
+        return with_config
+
+    return decorate
+
+
+def simulator_for(path: files.PathLike, config: Config) -> "Simulator":
+    with working(f"Reading {path}, and compiling it if it is a source model"):
+        from npusim.deployment.deploying import deploy
+        from npusim.simulator import simulator_of
+
+        return simulator_of(deploy(path, config))

@@ -9,16 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from npudriver import Error, files
-from npusim.cli.options import (
-    Target,
-    input_options,
-    json_option,
-    region_option,
-    seed_option,
-    source_option,
-    target_options,
-)
+from npusim.cli.options import config_options, input_options, json_option, seed_option, simulator_for
 from npusim.cli.output import finding, print_fact, print_json, progress, working
+from npusim.config import Config
 
 if TYPE_CHECKING:
     from npusim import Result, Simulator
@@ -30,12 +23,10 @@ TRACES = Path("traces")
 
 @click.command("run")
 @click.argument("file")
-@source_option
 @input_options
 @click.option("--reset", is_flag=True, help="Start each sample of a data set from the initial state.")
 @seed_option
 @click.option("-o", "--output", metavar="DIR", help="Write output0.npy, output1.npy, ... here.")
-@region_option
 @click.option("--timing-only", is_flag=True, help="Compute no values.")
 @click.option("--max-cycles", type=click.IntRange(min=0), metavar="N", help="Exit with status 1 if it takes more.")
 @click.option("--top", type=click.IntRange(min=0), default=8, metavar="N", help="How many layers to list. Default: 8.")
@@ -52,16 +43,14 @@ TRACES = Path("traces")
 @click.option("--trace-file", metavar="FILE", help="Write the trace to this file.")
 @click.option("--csv", metavar="FILE", help="Write a row for each layer to this file.")
 @click.option("--plot", metavar="FILE", help="Draw the timeline in this .png, .svg or .pdf file.")
-@target_options
+@config_options("regions", "source")
 def command(
     file: str,
-    source: str | None,
     input_files: tuple[str, ...],
     pixel_range: str | None,
     reset: bool,
     seed: int,
     output: str | None,
-    regions: tuple[str, ...],
     timing_only: bool,
     max_cycles: int | None,
     top: int,
@@ -75,11 +64,10 @@ def command(
     trace: bool,
     trace_blocks: bool,
     report: str | None,
-    target: Target,
+    config: Config,
     **exports: str | None,
 ) -> None:
     """Simulate FILE: a source .tflite model, a compiled one, what compile wrote, or a command stream."""
-    from npudriver.regions import parse_region
     from npusim.debug import dump
     from npusim.inputs.images import PixelRange
     from npusim.inputs.samples import Samples
@@ -98,13 +86,11 @@ def command(
 
         format_of(wanted["plot"])  # refused now, not after a long run
     pixels = None if pixel_range is None else PixelRange.parse(pixel_range)
-    sources = dict(map(parse_region, regions))
-    region_files = [given for given in sources.values() if isinstance(given, str)]
     dumps = [path for path in (dump_tensors, dump_npy) if path is not None]
     targets = [*wanted.values(), *dumps, *([] if report is None else [report])]
-    _refuse_overwriting(file, [source or file, *input_files, *region_files, target.system], targets)
+    _refuse_overwriting(file, [*input_files, *config.files_read()], targets)
 
-    simulator = target.simulator(file, regions=sources, source=source)
+    simulator = simulator_for(file, config)
     # Where there can be none, a request for values is left for the simulator to refuse.
     computes = not timing_only and (
         not simulator.program.why_no_values or bool(input_files or dumps) or output is not None

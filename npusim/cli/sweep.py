@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from npusim.cli.options import Target, json_option, target_options
+from npusim.cli.options import config_options, json_option
 from npusim.cli.output import complain, finding, print_fact, print_json
+from npusim.config import Config
 
 if TYPE_CHECKING:
     from npusim.explore.sweeps.rows import Sweep
@@ -46,7 +47,7 @@ def _varied(ctx: click.Context, option: click.Parameter, given: tuple[str, ...])
     help="Default: png.",
 )
 @json_option
-@target_options
+@config_options()
 def command(
     paths: tuple[str, ...],
     vary: list[tuple[str, str]],
@@ -57,7 +58,7 @@ def command(
     scheduler: str | None,
     plot_format: str,
     as_json: bool,
-    target: Target,
+    config: Config,
 ) -> None:
     """Time each FILE at every combination of values. Run the same command again to resume.
 
@@ -83,7 +84,7 @@ def command(
     values = grid_of([*(read_grid(grid).items() if grid else ()), *vary])
     with _progress(folder) as on_progress:
         rows = sweep(
-            paths, values, output=folder, jobs=jobs, scheduler=scheduler, on_progress=on_progress, **vars(target)
+            paths, values, output=folder, jobs=jobs, scheduler=scheduler, on_progress=on_progress, **config.said()
         )
     written = [RESULTS, *_write_views(rows, Path(folder), plot_format, limits)]
     smallest = rows.smallest(limits) if limit else {}

@@ -3,8 +3,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from npusim.cli.options import Target, input_options, json_option, seed_option, source_option, target_options
+from npusim.cli.options import config_options, input_options, json_option, seed_option, simulator_for
 from npusim.cli.output import finding, print_fact, print_json, progress, working
+from npusim.config import Config
 from npusim.debug.verification.causes.faults import listed_as
 from npusim.support.text import notice_among
 
@@ -17,7 +18,6 @@ _LISTED = 5  # layers, of each kind
 
 @click.command("verify")
 @click.argument("model")
-@source_option
 @input_options
 @seed_option
 @click.option("--runs", type=click.IntRange(min=1), default=3, metavar="N", help="How many random inputs. Default: 3.")
@@ -26,10 +26,9 @@ _LISTED = 5  # layers, of each kind
     "--tolerance", type=click.IntRange(min=0), default=0, metavar="STEPS", help="Allow each layer so many more steps."
 )
 @json_option
-@target_options
+@config_options("source")
 def command(
     model: str,
-    source: str | None,
     input_files: tuple[str, ...],
     pixel_range: str | None,
     seed: int,
@@ -37,7 +36,7 @@ def command(
     interpreter: str | None,
     tolerance: int,
     as_json: bool,
-    target: Target,
+    config: Config,
 ) -> None:
     """Compare each layer of MODEL with a reference interpreter, and name the first that differs.
 
@@ -47,10 +46,10 @@ def command(
     from npusim.inputs.images import PixelRange
     from npusim.inputs.samples import Samples
 
-    if target.delegate is not None:
+    if config.delegate is not None:
         raise click.UsageError("verify compares a whole model with its source, so it takes no --delegate")
     pixels = None if pixel_range is None else PixelRange.parse(pixel_range)
-    simulator = target.simulator(model, source=source)
+    simulator = simulator_for(model, config)
     given = Samples(simulator.inputs, input_files, pixels) if input_files else None
     with progress(given, "Verifying") if given else working("Verifying") as tracked:
         samples = tracked or random_samples(simulator, range(seed, seed + runs))

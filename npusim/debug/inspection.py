@@ -1,18 +1,19 @@
 """A program's tree of subgraphs and its memory map. Nothing is run."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from npudriver import files
 from npudriver.errors import Error
 from npudriver.program import CpuNode, NpuNode, Placement, Program
-from npusim.boards.system import DEFAULT_SYSTEM, System
+from npusim.config import Config
 from npusim.debug.arena import highest_layer, uses
+from npusim.deployment.building import build_program
+from npusim.keywords import takes_options
 from npusim.ops.footprint import region_ends, steps_of, with_sizes
 from npusim.ops.types import Operation
 from npusim.results.operation_outputs import labels_of
-from npusim.setup import program_of
 from npusim.support.text import notice_among, printable, size_text
 
 VERSION = 1
@@ -101,25 +102,12 @@ def _tensor_lines(owner: Entry, indent: str) -> Iterator[str]:
             yield f"{indent}{side:<6} {tensor['name']}: {', '.join(facts)}"
 
 
-def inspect(
-    path: files.PathLike | Program,
-    npu: str | None = None,
-    system: files.PathLike | System = DEFAULT_SYSTEM,
-    memory_mode: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    *,
-    vela_options: Sequence[str] = (),
-    retune: bool = False,
-    delegate: int | None = None,
-    vela_command: files.PathLike | None = None,
-    arena: int | None = None,
-) -> Inspection:
+@takes_options()
+def inspect(path: files.PathLike | Program, config: Config, *, arena: int | None = None) -> Inspection:
     """Takes what `Simulator` takes, and in `arena` the bytes that the board has for it."""
     if arena is not None and (not isinstance(arena, int) or arena < 0):
         raise Error(f"the arena's size is a number of bytes, not {arena!r}")
-    program = with_sizes(
-        program_of(path, npu, system, memory_mode, overrides, vela_options, retune, delegate, vela_command)
-    )
+    program = with_sizes(build_program(path, config))
     graphs = [
         {
             "name": graph.name,

@@ -5,7 +5,6 @@ import shlex
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from os import PathLike
 from typing import Any, Literal, NamedTuple
 
 from npudriver.errors import Error
@@ -14,9 +13,11 @@ from npudriver.npus import NPUS
 from npudriver.program import Program
 from npusim.boards.memory_modes import usual_mode
 from npusim.boards.system import PORTS
+from npusim.config import Config
+from npusim.deployment.deploying import deploy
 from npusim.result import Result
 from npusim.results.records import bytes_behind
-from npusim.simulator import Simulator
+from npusim.simulator import Simulator, deployment_of, simulator_of
 from npusim.support.text import printable, size_text
 
 _log = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ class _Trial(NamedTuple):
 
 
 _Setting = tuple[str, str, float]  # a description, a key and its value
-_Compilation = tuple[str, tuple[str, ...], dict[str, Any]]  # a description, options, and the same for `Simulator`
+_Compilation = tuple[str, tuple[str, ...], dict[str, Any]]  # a description, options, and the same for `Config.adding`
 
 
 def advise(simulator: Simulator, inputs: Sequence[Any] | None = None) -> list[Advice]:
@@ -77,20 +78,22 @@ def advise(simulator: Simulator, inputs: Sequence[Any] | None = None) -> list[Ad
 
 
 def _trials(simulator: Simulator, base: Result) -> Iterator[_Trial]:
-    given = simulator._given
-    again = partial(Simulator, **given, **base.options)
+    deployment = deployment_of(simulator)
+    config = deployment.config
+
+    def compiled_with(**more: Any) -> Simulator:
+        return simulator_of(deploy(deployment.model, config.adding(**more)))
+
+    # With `retune` the compilation follows the system, so the same options would give another stream.
+    changed = compiled_with if config.retune else simulator.with_system
     for change, key, value in (*_port_changes(base), *_unit_changes(base)):
-        # With `retune` the compilation follows the system, so the same options would give another stream.
-        if base.options["retune"]:
-            changed = partial(again, overrides={**base.options["overrides"], key: value})
-        else:
-            changed = partial(simulator.with_system, overrides={key: value})
         kind: Kind = "hypothetical" if key.startswith("npu.") else "system"
-        yield _Trial(change, kind, ("--set", f"{key}={value:.10g}"), changed)
-    is_file = isinstance(given["path"], str | PathLike)
-    if simulator.program.source and is_file and given["source"] is None and given["delegate"] is None:
-        for change, options, arguments in (*_other_targets(simulator.program), *_other_plans(base, simulator.program)):
-            yield _Trial(change, "compilation", options, partial(again, **arguments))
+        yield _Trial(change, kind, ("--set", f"{key}={value:.10g}"), partial(changed, overrides={key: value}))
+    program = deployment.program
+    is_file = not isinstance(deployment.model, Program)
+    if program.source and is_file and config.source is None and config.delegate is None:
+        for change, options, more in (*_other_targets(program), *_other_plans(config, program)):
+            yield _Trial(change, "compilation", options, partial(compiled_with, **more))
 
 
 def _port_changes(base: Result) -> Iterator[_Setting]:
@@ -127,19 +130,19 @@ def _other_targets(program: Program) -> Iterator[_Compilation]:
             yield f"Memory mode {mode}", ("--memory-mode", mode), {"memory_mode": mode}
 
 
-def _other_plans(base: Result, program: Program) -> Iterator[_Compilation]:
+def _other_plans(config: Config, program: Program) -> Iterator[_Compilation]:
     """Gives Vela more SRAM to plan with."""
-    words, reader = base.options["vela_options"], ArgumentParser(add_help=False)
+    reader = ArgumentParser(add_help=False)
     reader.add_argument("--optimise")
     reader.add_argument("--arena-cache-size", type=int)
-    chosen, _ = reader.parse_known_args(words)
+    chosen, _ = reader.parse_known_args(config.vela_options)
 
     def plan(change: str, flag: str, value: str, replaces: bool) -> _Compilation:
         # Vela takes the last of two, and `--vela` comes after the command's own options.
         return (
             change,
             (f"--vela={flag}={value}",) if replaces else (flag, value),
-            {"vela_options": [*words, flag, value]},
+            {"vela_options": [flag, value]},
         )
 
     if chosen.optimise == "Size":

@@ -3,41 +3,30 @@
 import hashlib
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 
 from npudriver import files
-from npudriver.regions import RegionSource
 from npusim.boards.system import System
-from npusim.boards.system_files import load_system
 from npusim.result import Result
-from npusim.simulator import Simulator
+from npusim.simulator import Simulator, deployment_of
 
 SYSTEM_FILE = "system.toml"  # stands for a system that was built in Python
 
 
 def command_of(simulator: Simulator, result: Result, more: Sequence[str] = ()) -> str:
-    given, options = simulator._given, result.options
+    config = deployment_of(simulator).config
+    # A compilation's defaults stay unsaid: to name the mode that Vela chose could lift the cap on the cache.
+    came_compiled = simulator.program.compiler is None
+    config = replace(
+        config,
+        npu=result.npu if config.npu or came_compiled else None,
+        memory_mode=result.memory_mode if config.memory_mode or came_compiled else None,
+        system=_system_text(config.system),
+    )
     model = f"./{result.model}" if result.model.startswith("-") else result.model
-    system = _system_text(given["system"])
-    words = ["npusim", "run", model]
-    for name in ("npu", "memory_mode"):
-        # A compilation's defaults stay unsaid: to name the mode that Vela chose could lift the cap on the cache.
-        if given[name] or simulator.program.compiler is None:
-            words += [_flag(name), getattr(result, name)]
-    words += ["--system", system]
-    for key, value in options["overrides"].items():
-        words += ["--set", f"{key}={value}"]
-    for number, content in (given["regions"] or {}).items():
-        words += ["--region", f"{number}={_region_text(number, content)}"]
-    for name in ("delegate", "source", "vela_command"):
-        words += [] if given[name] is None else [_flag(name), str(given[name])]
-    words += [f"--vela={shlex.join(options['vela_options'])}"] if options["vela_options"] else []
-    words += ["--retune"] if options["retune"] else []
+    words = ["npusim", "run", model, *config.words()]
     words += ["--timing-only"] if result.outputs is None else []  # values can choose the path that is timed
     return shlex.join([*words, *more])
-
-
-def _flag(argument: str) -> str:
-    return f"--{argument.replace('_', '-')}"
 
 
 def _system_text(system: files.PathLike | System) -> str:
@@ -47,14 +36,8 @@ def _system_text(system: files.PathLike | System) -> str:
 
 
 def system_file_of(simulator: Simulator) -> str:
-    """Without the overrides, as Vela compiles for the system that it is given."""
-    return load_system(simulator._given["system"], simulator.program.npu).to_toml()
-
-
-def _region_text(number: int, content: RegionSource) -> str:
-    if isinstance(content, tuple):
-        return "{}+{}".format(*content)
-    return f"region{number}.bin" if isinstance(content, bytes) else str(content)
+    """Without what --set changes, as Vela compiles for the system that it is given."""
+    return deployment_of(simulator).base_system.to_toml()
 
 
 def checksum_of(result: Result) -> str:

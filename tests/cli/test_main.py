@@ -53,7 +53,7 @@ def test_ctrl_c_is_quiet(npusim, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("npusim.simulator.set_up", interrupt)
+    monkeypatch.setattr("npusim.deployment.deploying.deploy", interrupt)
     assert npusim("run", "model.tflite") == (130, "", "\nnpusim: interrupted\n")
 
 

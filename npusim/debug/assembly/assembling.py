@@ -3,10 +3,8 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from npudriver import files
 from npudriver.errors import Error
@@ -14,25 +12,16 @@ from npudriver.formats import bare_stream, bundle, names, raw
 from npudriver.isa.assembler import Assembled, assemble
 from npudriver.npus import Npu, npu_named
 from npudriver.program import NpuNode, Program
-from npusim.boards.system import DEFAULT_SYSTEM, System
-from npusim.setup import program_of
+from npusim.config import Config
+from npusim.deployment.building import build_program
+from npusim.keywords import takes_options
 
 _COMPILATION = "; compilation"  # a comment, as the streams' meaning does not depend on it
 
 
+@takes_options(positional=["npu"])
 def asm(
-    text: str,
-    npu: str | None = None,
-    *,
-    into: files.PathLike | Program | None = None,
-    output: files.PathLike | None = None,
-    system: files.PathLike | System = DEFAULT_SYSTEM,
-    memory_mode: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    vela_options: Sequence[str] = (),
-    retune: bool = False,
-    delegate: int | None = None,
-    vela_command: files.PathLike | None = None,
+    text: str, *, into: files.PathLike | Program | None = None, output: files.PathLike | None = None, config: Config
 ) -> Program:
     """Assembles `text`, with its names.
 
@@ -40,15 +29,15 @@ def asm(
     `output` is a file for the stream's bytes, or with `into` a folder like the one that `npusim compile` writes.
     The other arguments are `Simulator`'s, for `into`. A source model needs those that `disasm` was given.
     """
-    target, streams = assemble(text, npu_named(npu) if npu else None)
+    target, streams = assemble(text, npu_named(config.npu) if config.npu else None)
     if into is None:
         program = raw.program_of_streams([raw.bare_node(s.name, s.payload, s.labels) for s in streams], target)
     else:
         name = None if isinstance(into, Program) else target.name
-        host = program_of(into, name, system, memory_mode, overrides, vela_options, retune, None, vela_command)
+        host = build_program(into, replace(config, npu=name, delegate=None))
         program = _replacing_streams(host, streams, target)
         _require_same_compilation(text, host)
-        program = program if delegate is None else program.only_delegate(delegate)
+        program = program if config.delegate is None else program.only_delegate(config.delegate)
     if output is not None:
         write_assembled(program, output, as_folder=into is not None)
     return program

@@ -1,9 +1,9 @@
 """A program's streams as text that `asm` reads back."""
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,14 +15,15 @@ from npudriver.isa.stream import Instruction, decode
 from npudriver.isa.text import all_fields, format_command, quoted
 from npudriver.npus import npu_named
 from npudriver.program import Label, NpuNode, Program
-from npusim.boards.system import DEFAULT_SYSTEM, System
+from npusim.config import Config
 from npusim.debug.assembly.assembling import compilation_comment
 from npusim.debug.assembly.headers import Facts, Headers, facts_text
 from npusim.debug.assembly.signs import signed_commands
+from npusim.deployment.building import build_program
+from npusim.keywords import takes_options
 from npusim.ops.naming import label_steps
 from npusim.ops.parser import require_short, walk
 from npusim.ops.types import Control, Operation
-from npusim.setup import program_of
 
 Item = TypeVar("Item")
 
@@ -140,22 +141,13 @@ class Disassembly:
         return {"version": VERSION, "npu": self.npu, "streams": streams, "problems": list(self.problems)}
 
 
-def disasm(
-    path: files.PathLike | Program,
-    npu: str | None = None,
-    system: files.PathLike | System = DEFAULT_SYSTEM,
-    memory_mode: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    *,
-    vela_options: Sequence[str] = (),
-    retune: bool = False,
-    delegate: int | None = None,
-    vela_command: files.PathLike | None = None,
-) -> Disassembly:
+@takes_options()
+def disasm(path: files.PathLike | Program, config: Config) -> Disassembly:
     """Takes what `Simulator` takes. `delegate` picks one stream, counted from 0."""
-    cut = None if isinstance(path, Program) else _cut_short(Path(path), npu)
+    delegate = config.delegate
+    cut = None if isinstance(path, Program) else _cut_short(Path(path), config.npu)
     try:
-        program = program_of(cut or path, npu, system, memory_mode, overrides, vela_options, retune, None, vela_command)
+        program = build_program(cut or path, replace(config, delegate=None))
     except DamagedStreamError as damaged:
         program = damaged.program
     nodes = list(program.npu_nodes)

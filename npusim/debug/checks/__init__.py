@@ -1,51 +1,41 @@
 """Finds what in a program's command streams would hang or corrupt real hardware. Nothing is run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from npudriver import files, limits
 from npudriver.driver import DEFAULT_LIMITS, Driver
 from npudriver.errors import DamagedStreamError, Error, WrongNpuError
 from npudriver.npus import npu_named
 from npudriver.program import Program
-from npudriver.regions import RegionSource, with_regions
-from npusim.boards.system import DEFAULT_SYSTEM, System
+from npudriver.regions import with_regions
+from npusim.boards.system import DEFAULT_SYSTEM
 from npusim.boards.system_files import load_system
+from npusim.config import Config
 from npusim.debug.checks.contents import Leftovers
 from npusim.debug.checks.findings import CheckReport, Finding
 from npusim.debug.checks.stream import StreamCheck
+from npusim.deployment.building import build_program
+from npusim.keywords import takes_options
 from npusim.npu.device import SimulatedNpu
-from npusim.setup import program_of
 
 
-def check(
-    path: files.PathLike | Program,
-    npu: str | None = None,
-    system: files.PathLike | System = DEFAULT_SYSTEM,
-    memory_mode: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    *,
-    vela_options: Sequence[str] = (),
-    retune: bool = False,
-    regions: Mapping[int, RegionSource] | None = None,
-    delegate: int | None = None,
-    vela_command: files.PathLike | None = None,
-) -> CheckReport:
+@takes_options("regions")
+def check(path: files.PathLike | Program, config: Config) -> CheckReport:
     """Takes what `Simulator` takes. A file for another NPU than `npu` is a finding, and is then checked for its own."""
-    options = (system, memory_mode, overrides, vela_options, retune, delegate, vela_command)
     findings = []
     try:
-        program = program_of(path, npu, *options)
+        program = build_program(path, config)
     except DamagedStreamError as damaged:
         program = damaged.program
     except WrongNpuError:
-        if npu is None:
+        if config.npu is None:
             raise
-        program, wanted = program_of(path, None, *options), npu_named(npu).name
+        program = build_program(path, replace(config, npu=None))
+        wanted = npu_named(config.npu).name
         message = f"it was compiled for {program.npu.name}, so the driver of an {wanted} refuses it"
         findings.append(Finding("wrong_npu", message, f"compile its source again with --npu {wanted}"))
-    program = _with_distinct_names(with_regions(program, regions or {}))
+    program = _with_distinct_names(with_regions(program, config.regions))
     for memory in program.memories:
         limits.require_within(memory.size or 0, limits.REGION_BYTES, f"the size of the {memory.role} in bytes")
     mode = program.memory_mode or program.npu.family.default_memory_mode

@@ -14,7 +14,7 @@ from npusim.boards.system import PORTS, System, with_overrides
 from npusim.explore.calibration.least_squares import Fit, Point, Unknown
 from npusim.explore.calibration.measurements import CYCLES, Table
 from npusim.result import Result
-from npusim.simulator import Simulator
+from npusim.simulator import Simulator, deployment_of
 
 FORMAT_VERSION = 1
 _LATENCIES, _LIMITS = ("read_latency", "write_latency", "path_latency"), ("max_reads", "max_writes")
@@ -100,7 +100,7 @@ def calibrate(
     npu, start = simulators[0].program.npu, simulators[0].system
     figures, ignored = table.measurements(firsts[0].counters, pmu_of(npu).events)
     if not keys:
-        held = {key.strip().lower() for key in options.get("overrides") or {}}
+        held = {key.strip().lower() for key in deployment_of(simulators[0]).config.overrides}
         keys = [key for kind in PORTS for name in _USUAL if (key := f"{kind}.{name}") not in held]
         keys = [key for key in keys if npu.family.ext_writable or key != "ext.write_latency"]
     keys = list(dict.fromkeys(keys))

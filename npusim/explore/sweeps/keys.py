@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from npudriver.npus import npu_named
 from npudriver.regions import parse_size
 from npusim.boards import system
 from npusim.boards.memory_modes import read_mode
+from npusim.config import OPTIONS, Config
 from npusim.support.quantities import BYTES, HERTZ, quantity
 
 Value = str | int | float
@@ -31,7 +33,11 @@ _VELA_OPTIONS: dict[str, tuple[str, ...] | None] = {
     "hillclimb_max_iterations": None,
 }
 SOURCE_KEYS = ("npu", "memory_mode", *_VELA_OPTIONS, "vela", "vela_command")  # they change the stream
-KEYS = (*SOURCE_KEYS, "system", *system.KEYS)
+# The options of one word, each under its own name.
+OPTION_KEYS = tuple(
+    name for name, option in OPTIONS.items() if option.varies and option.flag.metavar and not option.flag.repeatable
+)
+KEYS = tuple(dict.fromkeys([*SOURCE_KEYS, *OPTION_KEYS, *system.KEYS]))
 SIZE_KEYS = ("arena_cache_size", *system.SIZE_KEYS)
 
 
@@ -50,11 +56,10 @@ def _mode_name(text: str) -> str:
 
 
 _NAMES: dict[str, Callable[[str], str]] = {
+    **{key: str for key in OPTION_KEYS if OPTIONS[key].flag.kind is str},
     "npu": lambda text: npu_named(text).name,
     "memory_mode": _mode_name,
-    "system": str,
     "vela": _vela_words,
-    "vela_command": str,
     **{key: partial(choose, choices=names, what=f"value of {key}") for key, names in _VELA_OPTIONS.items() if names},
 }
 
@@ -98,7 +103,15 @@ def vela_flag(key: str) -> str | None:
     return f"--{key.replace('_', '-')}" if key in _VELA_OPTIONS else None
 
 
-def vela_options(point: Mapping[str, Value]) -> tuple[str, ...]:
+def config_at(point: Mapping[str, Value], fixed: Config) -> Config:
+    """What all points share, with this point's values."""
+    options: dict[str, Any] = {key: OPTIONS[key].flag.read(point[key]) for key in OPTION_KEYS if key in point}
+    settings = {key: value for key, value in point.items() if key in system.KEYS}
+    words = (*_vela_options(point), *fixed.vela_options)
+    return replace(fixed, **options, overrides={**fixed.overrides, **settings}, vela_options=words)
+
+
+def _vela_options(point: Mapping[str, Value]) -> tuple[str, ...]:
     named = (word for key in _VELA_OPTIONS if key in point for word in (str(vela_flag(key)), str(point[key])))
     others = str(point.get("vela", _NO_OPTIONS))
     return (*named, *(() if others.lower() == _NO_OPTIONS else shlex.split(others)))

@@ -8,6 +8,8 @@ from npudriver.npus import NPUS
 from npudriver.program import Program
 from npusim.boards.parameters import parameters_of
 from npusim.boards.system import System
+from npusim.config import Config
+from npusim.deployment.deploying import deploy_built
 from npusim.results.records import bytes_behind
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ FIGURES: dict[str, type | tuple[type, ...]] = {
 class Build(NamedTuple):
     token: str  # the same for each copy of it
     program: Program
+    config: Config  # without the system, which comes with each point
 
 
 _last = threading.local()  # a simulator serves one thread, and a cluster's worker may have several
@@ -46,12 +49,13 @@ _last = threading.local()  # a simulator serves one thread, and a cluster's work
 
 def measure(build: Build, system: System) -> Figures | str:
     """The figures, or why there are none. The schedule is kept for the next point of the same build."""
-    from npusim.simulator import Simulator
+    from npusim.simulator import simulator_of
 
     try:
         if getattr(_last, "token", None) != build.token:
             forget()
-            _last.simulator = Simulator(build.program, system=system)
+            deployment = deploy_built(build.program, build.config, build.program, base_system=system, system=system)
+            _last.simulator = simulator_of(deployment)
             _last.token = build.token
         return _figures(_last.simulator.with_system(system).estimate())
     except Exception as error:  # one point must not cost the others

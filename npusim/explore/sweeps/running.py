@@ -14,33 +14,27 @@ from typing import Any
 
 from npudriver import files
 from npudriver.errors import Error
-from npusim.boards.system import DEFAULT_SYSTEM, System
+from npusim.config import Config
 from npusim.explore.sweeps import cluster, workers
 from npusim.explore.sweeps.grid import grid_of, read_grid, require_few_enough
 from npusim.explore.sweeps.measure import FIGURES, Build, Figures, is_hypothetical, reason
-from npusim.explore.sweeps.plan import Compilation, Fixed, Job, Point, plan
+from npusim.explore.sweeps.plan import Compilation, Job, Point, plan
 from npusim.explore.sweeps.rows import Row, Sweep, mark_fronts
 from npusim.explore.sweeps.store import Store
-from npusim.setup import words_of
+from npusim.keywords import takes_options
 
 _log = logging.getLogger(__name__)
 
 RESULTS = "results.csv"
 
 
+@takes_options(positional=())
 def sweep(
     paths: files.PathLike | Iterable[files.PathLike],
     vary: Mapping[str, Any] | files.PathLike | None = None,
     *,
     output: files.PathLike | None = None,
-    npu: str | None = None,
-    system: files.PathLike | System = DEFAULT_SYSTEM,
-    memory_mode: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    vela_options: Sequence[str] = (),
-    retune: bool = False,
-    delegate: int | None = None,
-    vela_command: files.PathLike | None = None,
+    config: Config,
     jobs: int | None = None,
     scheduler: str | None = None,
     on_progress: Callable[[int, int], None] | None = None,
@@ -59,8 +53,7 @@ def sweep(
         raise Error(f"jobs must be a whole number from 1, not {jobs!r}")
     grid = read_grid(vary) if isinstance(vary, str | os.PathLike) else grid_of((vary or {}).items())
     require_few_enough(len(names) * math.prod(map(len, grid.values())))
-    fixed = Fixed(npu, system, memory_mode, overrides or {}, words_of(vela_options), retune, delegate, vela_command)
-    points = plan(names, grid, fixed)
+    points = plan(names, grid, config)
 
     store = None if output is None else Store(output)
     outcomes: dict[str, Figures | str] = dict(store.figures if store else {})
@@ -127,7 +120,7 @@ def _build(compilation: Compilation) -> Build | str:
         "Preparing %r for %s", compilation.model.path, " ".join((compilation.npu.name, *compilation.settings.options))
     )
     try:
-        return Build(secrets.token_hex(16), compilation.program())
+        return Build(secrets.token_hex(16), compilation.program(), compilation.config)
     except Exception as error:
         return reason(error)
 

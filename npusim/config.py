@@ -1,0 +1,145 @@
+"""The options, each declared once, and the `Config` that holds their values.
+
+To add an option, declare it in `Config`, list it among `Simulator`'s parameters, and read it where it takes effect,
+which is usually in `npusim/deployment/`. The commands, the other public functions, sweeps and the report's command
+all follow from the declaration. Every `--help` imports this module, so it must not import NumPy.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from npudriver import files
+from npudriver.errors import Error
+from npusim.boards import DEFAULT_SYSTEM
+from npusim.flags import FileName, Flag, Number, Regions, Settings, Switch, VelaSize, VelaStrategy, VelaWords
+
+if TYPE_CHECKING:
+    from npudriver.regions import RegionSource
+    from npusim.boards.system import System
+
+
+class Option(NamedTuple):
+    """How one field of `Config` is offered to users."""
+
+    flag: Flag
+    shorthands: tuple[Flag, ...]  # further flags that add to the same value
+    varies: bool  # each side of a diff may have its own, and if it is one word, a sweep may vary it
+    everywhere: bool  # if not, only the commands and functions that ask for it have it
+
+
+def _option(
+    flag: Flag, default: Any = None, *, shorthands: tuple[Flag, ...] = (), varies: bool = True, everywhere: bool = True
+) -> Any:
+    metadata = {"option": Option(flag, shorthands, varies, everywhere)}
+    if default == {}:
+        return field(default_factory=dict, hash=False, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Config:
+    """What to compile for and what to run on, under the names that `Simulator` gives them.
+
+    An option at its default was not said. It stays so here: what is assumed in its place depends on the model,
+    and is among the assumptions of the program that `deploy` makes.
+    """
+
+    npu: str | None = _option(
+        Flag("--npu", "NAME", "Such as ethos-u65-256. Default: the file's own, or ethos-u55-128."),
+    )
+    system: "files.PathLike | System" = _option(
+        FileName(
+            "--system", "NAME|FILE", "The memory system: corstone-fvp (the default), corstone-fpga, rtl-core or a file."
+        ),
+        default=DEFAULT_SYSTEM,
+    )
+    memory_mode: str | None = _option(
+        Flag("--memory-mode", "MODE", "Sram_Only, Shared_Sram, Dedicated_Sram_384KB, or another in the .ini."),
+    )
+    overrides: Mapping[str, Any] = _option(
+        Settings("--set", "KEY=VALUE", "Change the system, as in ext.read_latency=128. Repeatable."),
+        default={},
+    )
+    _: KW_ONLY
+    vela_options: Sequence[str] = _option(
+        VelaWords("--vela", "OPTIONS", "Any other options of Vela's, in quotes. Repeatable."),
+        default=(),
+        shorthands=(
+            VelaStrategy("--optimise", "GOAL", "Vela's strategy: Performance or Size."),
+            VelaSize("--arena-cache-size", "SIZE", "The SRAM that Vela may plan with, as in 256KiB."),
+        ),
+    )
+    retune: bool = _option(
+        Switch("--retune", "Have Vela compile for the system as --set leaves it."),
+        default=False,
+        varies=False,
+    )
+    regions: "Mapping[int, RegionSource]" = _option(
+        Regions("--region", "N=FILE", "Memory for a bare stream. Repeatable."),
+        default={},
+        varies=False,
+        everywhere=False,
+    )
+    delegate: int | None = _option(
+        Number("--delegate", "N", "Take one NPU part alone, counted from 0."),
+        varies=False,
+    )
+    source: files.PathLike | None = _option(
+        FileName("--source", "MODEL", "The .tflite model that a compiled file came from."),
+        varies=False,
+        everywhere=False,
+    )
+    vela_command: files.PathLike | None = _option(
+        Flag("--vela-command", "PATH", "Compile with this Vela, and not with the installed one."),
+    )
+
+    def __post_init__(self) -> None:
+        """Copies what the caller could change later, and gives each unsaid option one form."""
+        if isinstance(self.vela_options, str):
+            raise Error("vela_options is a list of words, as in ['--optimise', 'Size'], not one string")
+        object.__setattr__(self, "npu", self.npu or None)
+        object.__setattr__(self, "memory_mode", self.memory_mode or None)
+        object.__setattr__(self, "overrides", dict(self.overrides or {}))
+        object.__setattr__(self, "vela_options", tuple(self.vela_options or ()))
+        object.__setattr__(self, "regions", dict(self.regions or {}))
+
+    def said(self) -> dict[str, Any]:
+        """The options that are not at their defaults, as keywords for `Simulator` and its like."""
+        return {name: value for name, value in vars(self).items() if value != getattr(_UNSAID, name)}
+
+    def adding(self, **more: Any) -> "Config":
+        """As if these were said afterwards: settings and words join those before them, and other values replace."""
+        changes: dict[str, Any] = {}
+        for name, value in more.items():
+            before = getattr(self, name)
+            if isinstance(before, dict):
+                changes[name] = {**before, **value}
+            elif isinstance(before, tuple):
+                changes[name] = (*before, *value)
+            else:
+                changes[name] = value
+        return replace(self, **changes)
+
+    def words(self) -> list[str]:
+        """The flags that give this on a command line."""
+        names = dict.fromkeys([*_PRINTED_FIRST, *OPTIONS])
+        return [word for name in names for word in OPTIONS[name].flag.words(getattr(self, name))]
+
+    def files_read(self) -> list[str]:
+        return [path for name, option in OPTIONS.items() for path in option.flag.files(getattr(self, name))]
+
+    def for_result(self) -> dict[str, Any]:
+        """`Result.options`, which is also stored in traces."""
+        return {"overrides": dict(self.overrides), "vela_options": list(self.vela_options), "retune": self.retune}
+
+
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Config)}
+
+_UNSAID = Config()
+_PRINTED_FIRST = ("npu", "memory_mode", "system", "overrides", "regions", "delegate", "source", "vela_command")
+
+
+def offered(also: Sequence[str] = ()) -> dict[str, Option]:
+    """The options of a command or function: those that are everywhere, and any others that it names."""
+    return {name: option for name, option in OPTIONS.items() if option.everywhere or name in also}

@@ -1,0 +1,1 @@
+"""From a model and a `Config`, which is what the user said, to a `Deployment`, which is what runs."""

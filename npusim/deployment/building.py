@@ -1,0 +1,71 @@
+"""Makes the `Program` that a `Config` asks for, by reading or compiling a model. Its streams are not looked into."""
+
+from dataclasses import replace
+
+from npudriver import files
+from npudriver.errors import Error, WrongNpuError
+from npudriver.npus import npu_named
+from npudriver.program import Program
+from npusim.boards.memory_modes import read_mode
+from npusim.boards.vela_ini import SystemConfig
+from npusim.compiler import vela
+from npusim.compiler.attribution import with_every_label
+from npusim.compiler.loading import load
+from npusim.config import Config
+from npusim.deployment.target import Target
+from npusim.ops.unfinished import finished_later, left_in_bricks
+
+
+def build_program(model: files.PathLike | Program, config: Config) -> Program:
+    return build_for_target(model, Target(config))
+
+
+def build_for_target(model: files.PathLike | Program, target: Target) -> Program:
+    config = target.config
+    if isinstance(model, Program):
+        program = _adopted(model, target)
+    else:
+        program = read_or_compile(model, config, target.vela_settings())
+    return program if config.delegate is None else _only_delegate(program, config.delegate)
+
+
+def read_or_compile(path: files.PathLike, config: Config, settings: vela.Settings) -> Program:
+    """The file's whole program. The system counts only through `settings`, so a sweep's points can share one."""
+    program = load(path, npu_named(config.npu) if config.npu else None, settings)
+    if program.compiler is None:
+        if settings.command is not None:
+            raise Error(f"{path}: it is already compiled, so --vela-command cannot apply; give the source model")
+        return _in_mode(program, settings.memory_mode, settings.system) if settings.memory_mode else program
+    program = with_every_label(program)
+    if config.npu:
+        return program
+    return program.assuming(f"the NPU is {program.npu.name}, the default; --npu names another")
+
+
+def _adopted(program: Program, target: Target) -> Program:
+    """A program that the caller already has."""
+    config = target.config
+    if target.named_npu not in (None, program.npu):
+        raise WrongNpuError(f"the program was compiled for {program.npu.name}, so it cannot run on {config.npu}")
+    if config.retune:
+        raise Error("the program is already compiled, so it cannot be retuned; give the source model")
+    if config.memory_mode:
+        return _in_mode(program, config.memory_mode, target.for_npu(program.npu).base_system.ini)
+    return program
+
+
+def _in_mode(program: Program, name: str, system: SystemConfig | None) -> Program:
+    mode = read_mode(name, system)
+    return replace(program, memory_mode=mode.layout, mode_name=mode.name)
+
+
+def _only_delegate(whole: Program, number: int) -> Program:
+    """Between its own streams, Vela may leave a tensor in a state that is not its values."""
+    part = whole.only_delegate(number)
+    graph = part.graphs[0]
+    if in_bricks := sorted(left_in_bricks(whole) & {*graph.inputs, *graph.outputs}):
+        name = whole.tensors[in_bricks[0]].name
+        why = f"'{name}' passes between streams in the NPU's own layout, so this delegate alone can only be timed"
+        return replace(part, obstacle=why)
+    unfinished = (whole.tensors[index].name for index in finished_later(whole) if index in graph.outputs)
+    return part.assuming(*(f"a later stream finishes '{name}', so only a part of it is valid" for name in unfinished))
