@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 import npusim
+from docs.generate import generated_pages
 from npusim.cli import main
 from npusim.debug.verification import tosa_reference
 from tests.missing import give_up
@@ -124,3 +125,8 @@ def test_the_manuals_timeline_is_the_demos():
     """The site can show only what lies in docs/, so it has a copy."""
     copy, original = ROOT / "docs/how-to/timeline.png", ROOT / "traces/examples/demo.png"
     assert copy.read_bytes() == original.read_bytes(), "`make examples` renews both"
+
+
+def test_the_generated_pages_are_fresh():
+    for path, text in generated_pages().items():
+        assert path.read_text(encoding="utf-8") == text, f"{path.name} is stale: run `make reference`, and commit it"

@@ -1,4 +1,7 @@
-"""What has been released must keep working, so these lists only grow. The docs teach nothing else."""
+"""What has been released must keep working, so these lists only grow. The docs teach nothing else.
+
+The promised attributes and methods are listed in docs/generate.py, which fails if one is missing.
+"""
 
 import re
 from importlib import import_module
@@ -51,16 +54,19 @@ def test_the_flags_are_those_that_were_promised(name):
 
 
 def test_the_docs_teach_every_export_and_no_deeper_module():
-    text = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    text = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
     examples = "".join(re.findall(r"(?s)```python\n(.*?)```", text))
     assert not re.findall(r"(?:from|import) npu(?:sim|driver)\.\S+", examples)
     assert set(re.findall(r"\bnpusim\.(\w+)", examples)) <= set(npusim.__all__)
     assert [name for name in npusim.__all__ if f"npusim.{name}" not in text] == []
 
 
-def test_the_usage_page_names_every_command_and_option_of_run():
-    text = (ROOT / "docs/usage.md").read_text()
-    assert [word for word in (*COMMANDS, *FLAGS["run"].split()) if not re.search(f"`{word}[ `]", text)] == []
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_reference_names_every_command_and_flag(name):
+    sections = dict(re.findall(r"(?ms)^## (.+?)$(.*?)(?=^## |\Z)", (ROOT / "docs/reference/commands.md").read_text()))
+    text = sections[name] + sections["Shared options"]
+    named = " ".join(re.findall(r"(?m)^\| `(.*?)`", text)).replace(",", " ").split()
+    assert [flag for flag in FLAGS[name].split() if flag not in named] == []
 
 
 @pytest.mark.parametrize("function", [npusim.Simulator, npusim.sweep, npusim.inspect])
