@@ -44,3 +44,13 @@ def test_a_grid(demo_model):
     rows = npusim.sweep(demo_model, VERSION_1 / "grid.toml", jobs=1)
     points = [(f"ethos-u55-{macs}", latency, None) for macs in (64, 128) for latency in (32, 64, 128)]
     assert [(row["npu"], row["ext.read_latency"], row["error"]) for row in rows] == points
+
+
+def test_the_points_of_a_sweep_are_found_again(tmp_path, monkeypatch):
+    stored_by = {"npusim": "0.1.0", "ethos-u-vela": "5.2.0"}  # other versions rightly work each point out again
+    monkeypatch.setattr("npusim.explore.sweeps.plan.installed_versions", lambda: stored_by)
+    shutil.unpack_archive(VERSION_1 / "mixed_bundle.zip", tmp_path / "mixed")
+    shutil.copy(VERSION_1 / "mixed_points.jsonl", tmp_path / "points.jsonl")
+    options = {"memory_mode": "shared_sram", "overrides": {"clock": "100MHz"}}
+    rows = npusim.sweep(tmp_path / "mixed", {"ext.read_latency": [32, 64, 65]}, output=tmp_path, jobs=1, **options)
+    assert rows.resumed == 2

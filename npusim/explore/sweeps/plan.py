@@ -38,6 +38,8 @@ _IDENTIFIED_BY_EFFECT = {
     "delegate",
     "vela_command",
 }
+# The ids in version 1 of the store are digests of a program's `repr` with these words.
+_STORED_WORDS = {"NpuNode(name=": "NpuStep(name=", "CpuNode(name=": "CpuStep(name=", "), nodes=(": "), steps=("}
 
 
 class Model(NamedTuple):
@@ -99,7 +101,10 @@ def _digest(content: Program | bytes | None) -> str:
         return hashlib.sha256(content or b"").hexdigest()
     parts = [node.payload.stream for node in content.npu_nodes]
     parts += [each.data or b"" for each in content.memories] + [each.data or b"" for each in content.tensors]
-    return hashlib.sha256(b"".join([repr(content).encode(errors="replace"), *parts])).hexdigest()
+    text = repr(content)
+    for ours, stored in _STORED_WORDS.items():
+        text = text.replace(ours, stored)
+    return hashlib.sha256(b"".join([text.encode(errors="replace"), *parts])).hexdigest()
 
 
 def _model(path: str, grid: Grid, fixed: Config) -> Model:
