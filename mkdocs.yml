@@ -15,12 +15,14 @@ validation:
   anchors: warn
 
 theme:
-  name: material
-  font: false # the site fetches nothing
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  name: readthedocs
+  highlightjs: false # the site fetches nothing
+  navigation_depth: 3
+extra_css: [site.css]
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight:
+      noclasses: true
   - pymdownx.superfences
   - toc:
       permalink: true

@@ -46,19 +46,29 @@ class Config:
     """
 
     npu: str | None = _option(
-        Flag("--npu", "NAME", "Such as ethos-u65-256. Default: the file's own, or ethos-u55-128."),
+        Flag(
+            "--npu",
+            "NAME",
+            "The NPU, such as ethos-u65-256 or u65-256. Default: a compiled file's own, or ethos-u55-128.",
+        ),
     )
     system: "files.PathLike | System" = _option(
         FileName(
-            "--system", "NAME|FILE", "The memory system: corstone-fvp (the default), corstone-fpga, rtl-core or a file."
+            "--system",
+            "NAME|FILE",
+            "The memory system: corstone-fvp (the default), corstone-fpga, rtl-core, a TOML file or a Vela .ini.",
         ),
         default=DEFAULT_SYSTEM,
     )
     memory_mode: str | None = _option(
-        Flag("--memory-mode", "MODE", "Sram_Only, Shared_Sram, Dedicated_Sram_384KB, or another in the .ini."),
+        Flag(
+            "--memory-mode",
+            "MODE",
+            "Where the constants and the arena lie: Sram_Only, Shared_Sram, Dedicated_Sram_384KB or another mode.",
+        ),
     )
     overrides: Mapping[str, Any] = _option(
-        Settings("--set", "KEY=VALUE", "Change the system, as in ext.read_latency=128. Repeatable."),
+        Settings("--set", "KEY=VALUE", "Change a setting of the system, as in ext.read_latency=128. Repeatable."),
         default={},
     )
     _: KW_ONLY
@@ -66,27 +76,31 @@ class Config:
         VelaWords("--vela", "OPTIONS", "Any other options of Vela's, in quotes. Repeatable."),
         default=(),
         shorthands=(
-            VelaStrategy("--optimise", "GOAL", "Vela's strategy: Performance or Size."),
+            VelaStrategy("--optimise", "GOAL", "What Vela optimises for: Performance or Size."),
             VelaSize("--arena-cache-size", "SIZE", "The SRAM that Vela may plan with, as in 256KiB."),
         ),
     )
     retune: bool = _option(
-        Switch("--retune", "Have Vela compile for the system as --set leaves it."),
+        Switch("--retune", "Compile for the system as --set changes it. Otherwise --set leaves the stream as it is."),
         default=False,
         varies=False,
     )
     regions: "Mapping[int, RegionSource]" = _option(
-        Regions("--region", "N=FILE", "Memory for a bare stream. Repeatable."),
+        Regions(
+            "--region",
+            "N=FILE",
+            "Fill region N of a bare stream. N=SIZE gives zeros, and N=M+OFFSET a place in region M. Repeatable.",
+        ),
         default={},
         varies=False,
         everywhere=False,
     )
     delegate: int | None = _option(
-        Number("--delegate", "N", "Take one NPU part alone, counted from 0."),
+        Number("--delegate", "N", "Use only the model's Nth command stream, counted from 0."),
         varies=False,
     )
     source: files.PathLike | None = _option(
-        FileName("--source", "MODEL", "The .tflite model that a compiled file came from."),
+        FileName("--source", "MODEL", "The model that a compiled file came from, for its names, shapes and scales."),
         varies=False,
         everywhere=False,
     )

@@ -25,12 +25,11 @@ from npusim.results.watcher import OnLayer, OnOperation
 
 
 class Simulator:
-    """Runs a source model, which it compiles with Vela, or a file that is already compiled.
+    """One model on one NPU in one memory system.
 
-    `overrides` change the simulated system, and with `retune` also the system that Vela compiles for.
-    `vela_options` are passed to Vela as they are. `regions` gives memory to a stream that has none.
-    `vela_command` is a Vela to compile with in place of the installed one.
-    `delegate` runs one of the NPU parts alone, counted from 0. `source` is the model that a compiled file came from.
+    `path` names a compiled file, or a source model to compile with Vela. The other arguments are the command line's
+    options. `overrides` is a dictionary of settings, and `vela_options` is a list of words. `regions` maps a region's
+    number to a path, bytes, a size, or a pair of another region's number and an offset.
     """
 
     def __init__(
@@ -69,56 +68,70 @@ class Simulator:
 
     @property
     def program(self) -> Program:
+        """The compiled model, which can be passed on in place of a path."""
         return self._deployment.program
 
     @property
     def inputs(self) -> list[Tensor]:
+        """A `Tensor` for each of the model's inputs, in the model's order."""
         return self.program.inputs
 
     @property
     def outputs(self) -> list[Tensor]:
+        """A `Tensor` for each of its outputs."""
         return self.program.outputs
 
     @property
     def system(self) -> System:
+        """The `System` that is simulated, which can be passed on as a `system`."""
         return self._deployment.system
 
     def with_system(
         self, system: files.PathLike | System | None = None, overrides: Mapping[str, Any] | None = None
     ) -> "Simulator":
-        """The same program on another system, or on this one with further overrides. Nothing is compiled or
-        planned again: the two simulators share their memory, and so their state."""
+        """Returns a simulator of the same streams on another system, or on this one with further overrides.
+
+        Nothing is compiled or planned again. The two simulators share their memory, and so their state.
+        """
         deployment = self._deployment if system is None else self._deployment.on_system(system)
         other = copy(self)
         other._deployment = deployment.with_overrides(overrides or {})
         return other
 
     def random_inputs(self, seed: int = 0) -> list[np.ndarray]:
+        """Returns a random array for each input. The same seed gives the same arrays."""
         return random_inputs(self.inputs, seed)
 
     def region(self, number: int) -> np.ndarray:
-        """The live bytes of one of the first stream's regions, to read or to fill."""
+        """Returns the live bytes of one of the first stream's regions, to read or to fill.
+
+        Weights that you write there change both values and cycles, until `reset`.
+        """
         region = next((node.regions.get(number) for node in self.program.npu_nodes), None)
         if region is None:
             raise Error(f"the program has no region {number}")
         return self._machine.runner.buffers[region.memory][region.offset :]
 
     def reset(self) -> None:
-        """Forgets the state that lasts from call to call."""
+        """Returns the model to its initial state, forgetting whatever lasts from call to call."""
         with self._machine.turn(uses_state=True) as machine:
             machine.runner.reset()
 
     def infer(
         self, inputs: Sequence[Any] = (), *, on_operation: OnOperation | None = None, on_layer: OnLayer | None = None
     ) -> list[np.ndarray]:
-        """Values only. `on_operation` is called for each operation, and `on_layer` for each layer's whole output."""
+        """Computes values but no time. It takes an array for each input, and returns one for each output.
+
+        `on_operation` is called with an `Executed` for each operation and transfer. `on_layer` is called with a
+        `LayerOutput` for each output of each layer.
+        """
         with self._turn_to_compute(on_operation, on_layer) as machine:
             return machine.run(self._computable(inputs), None, on_operation, on_layer) or []
 
     def run(
         self, inputs: Sequence[Any] = (), *, on_operation: OnOperation | None = None, on_layer: OnLayer | None = None
     ) -> Result:
-        """Values and time."""
+        """Computes both values and time, and returns a `Result`. The arguments are those of `infer`."""
         recording = self._recording()
         with self._turn_to_compute(on_operation, on_layer) as machine:
             outputs = machine.run(self._computable(inputs), recording, on_operation, on_layer)
@@ -127,7 +140,10 @@ class Simulator:
         return with_views(recording.result(outputs, *warnings, *notes, *control_flow.left_out(self.program)))
 
     def estimate(self, inputs: Sequence[Any] | None = None) -> Result:
-        """Time only, with no change of state. `inputs` matter only to a stream that branches, and to IF and WHILE."""
+        """Computes time but no values, and returns a `Result`. The model's state does not change.
+
+        `inputs` matter only if a stream branches, or if the model has an IF or a WHILE.
+        """
         recording, guesses = self._recording(), control_flow.guesses(self.program)
         left_out = control_flow.left_out(self.program)
         branches = any(has_branches(steps_of(self.program, node)) for node in self.program.npu_nodes)

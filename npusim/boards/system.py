@@ -48,8 +48,12 @@ class Port:
 
 @dataclass(frozen=True)
 class System:
+    """The clock and the memory around an NPU. It can be passed wherever a system is named."""
+
     name: str
-    clock: float  # Hz
+    """The name that results give it."""
+    clock: float
+    """The NPU's frequency in Hz."""
     sram: Port
     ext: Port
     npu: Mapping[str, float] = field(default_factory=dict, hash=False)  # changed `Parameters`: no real Ethos-U
@@ -74,10 +78,12 @@ class System:
         return self.sram if kind == "sram" else self.ext
 
     def settings(self) -> dict[str, float]:
+        """Returns the value of each setting, by the key that `--set` takes."""
         ports = {f"{kind}.{key}": value for kind in PORTS for key, value in asdict(self.port(kind)).items()}
         return {"clock": self.clock, **ports, **{f"npu.{key}": value for key, value in self.npu.items()}}
 
     def to_toml(self) -> str:
+        """Returns the text of a system file that describes it."""
         tables = {kind: asdict(self.port(kind)) for kind in PORTS} | ({"npu": dict(self.npu)} if self.npu else {})
         return tomli_w.dumps({"version": FILE_VERSION, "name": self.name, "clock": self.clock, **tables})
 

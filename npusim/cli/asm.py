@@ -9,14 +9,14 @@ from npusim.config import Config
 @click.command("asm")
 @click.argument("text")
 @click.option("-o", "--output", metavar="FILE", required=True, help="The file to write, or with --into the folder.")
-@click.option("--into", metavar="FILE", help="Put the streams in place of this file's own, with its constants.")
+@click.option("--into", metavar="FILE", help="Replace this model's streams, and keep its constants and tensors.")
 @json_option
 @config_options()
 def command(text: str, output: str, into: str | None, as_json: bool, config: Config) -> None:
     """Turn the file TEXT, as disasm prints it, into a command stream.
 
-    Names go to FILE.names.json, where the other commands find them. A second stream goes to NAME.1.bin, and so on.
-    With --into a source model, give the options that disasm had. --npu serves a text with no .npu line.
+    The operations' names go to FILE.names.json, where the other commands find them. If --into names a source model,
+    give the same options that disasm had. If the text has no .npu line, give --npu.
     """
     from npusim.debug.assembly.assembling import asm, write_assembled
 

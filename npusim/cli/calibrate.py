@@ -19,7 +19,9 @@ _log = logging.getLogger(__name__)
 @click.command("calibrate")
 @click.argument("measurements")
 @click.option("-o", "--output", metavar="FILE", default="board.toml", help="Where to write. Default: board.toml.")
-@click.option("--fit", metavar="KEY,...", multiple=True, help="Fit only these, as in ext.read_latency. Repeatable.")
+@click.option(
+    "--fit", metavar="KEY,...", multiple=True, help="Fit only these settings, as in ext.read_latency. Repeatable."
+)
 @json_option
 @config_options()
 def command(measurements: str, output: str, fit: tuple[str, ...], as_json: bool, config: Config) -> None:

@@ -7,7 +7,11 @@ from npusim.config import Config
 
 @click.command("inspect")
 @click.argument("file")
-@click.option("--arena", metavar="BYTES", help="The board's arena, as in 128KiB. Status 1 if it is too small.")
+@click.option(
+    "--arena",
+    metavar="BYTES",
+    help="The size of the board's arena, as in 128KiB. Exit with status 1 if it is too small.",
+)
 @json_option
 @config_options()
 def command(file: str, arena: str | None, as_json: bool, config: Config) -> None:

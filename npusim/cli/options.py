@@ -29,19 +29,19 @@ log_level_option = click.option(
     default="warning",
     expose_value=False,
     callback=_start_logging,
-    help="debug, info, warning (the default), error or fatal.",
+    help="How much to log: debug, info, warning (the default), error or fatal.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of text.")
 seed_option = click.option(
-    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of the random input."
+    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="The seed of the random input. Default: 0."
 )
 
 
 def input_options(command: Command) -> Command:
-    kinds = "A .npy, raw, C, PNG or JPEG file, or a folder of them. Once for each input."
+    kinds = "A .npy, raw, C, PNG or JPEG file, or a folder of them. Give one for each of the model's inputs."
     inputs = click.option("--input", "input_files", metavar="FILE", multiple=True, help=kinds)
     pixels = click.option(
-        "--pixel-range", metavar="BLACK,WHITE", help="The real values that pictures span, as in -1,1."
+        "--pixel-range", metavar="BLACK,WHITE", help="The real values of black and white in pictures, as in -1,1."
     )
     return inputs(pixels(command))
 

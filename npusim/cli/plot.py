@@ -22,11 +22,18 @@ def _cycle_range(ctx: click.Context, option: click.Parameter, text: str | None) 
 @click.command("plot")
 @click.argument("trace")
 @click.option("-o", "--output", metavar="FILE", required=True, help="A .png, .svg or .pdf file.")
-@click.option("--kind", metavar="KIND", default="timeline", help="timeline (the default), layers, roofline or sram.")
-@click.option("--cycles", metavar="START:END", callback=_cycle_range, help="Zoom to these. Either may be left out.")
-@click.option("--layer", metavar="NAME", help="Zoom to this layer, or to those with this in their names.")
+@click.option(
+    "--kind", metavar="KIND", default="timeline", help="What to draw: timeline (the default), layers, roofline or sram."
+)
+@click.option(
+    "--cycles",
+    metavar="START:END",
+    callback=_cycle_range,
+    help="Zoom a timeline or sram plot to these cycles. Either end may be left out.",
+)
+@click.option("--layer", metavar="NAME", help="Zoom to the layer of this name, or else to all whose names contain it.")
 def command(trace: str, output: str, kind: str, cycles: tuple[int, int | None] | None, layer: str | None) -> None:
-    """Draw TRACE, a file that 'npusim run --trace' wrote."""
+    """Draw TRACE, a file that the run command wrote with --trace."""
     from npusim.result import Result
 
     if os.path.realpath(output) == os.path.realpath(trace):

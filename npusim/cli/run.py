@@ -27,17 +27,27 @@ TRACES = Path("traces")
 @click.option("--reset", is_flag=True, help="Start each sample of a data set from the initial state.")
 @seed_option
 @click.option("-o", "--output", metavar="DIR", help="Write output0.npy, output1.npy, ... here.")
-@click.option("--timing-only", is_flag=True, help="Compute no values.")
-@click.option("--max-cycles", type=click.IntRange(min=0), metavar="N", help="Exit with status 1 if it takes more.")
+@click.option("--timing-only", is_flag=True, help="Count cycles, but compute no values.")
+@click.option(
+    "--max-cycles",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Finish the run, then exit with status 1 if it took more than N cycles.",
+)
 @click.option("--top", type=click.IntRange(min=0), default=8, metavar="N", help="How many layers to list. Default: 8.")
 @click.option("--layers", is_flag=True, help="List every layer in order, in place of the costliest.")
 @click.option("--dump-tensors", metavar="FILE", help="Write each layer's output here, as a line of JSON.")
-@click.option("--dump-filter", metavar="NAME", multiple=True, help="Only layers with this in their names. Repeatable.")
+@click.option(
+    "--dump-filter",
+    metavar="NAME",
+    multiple=True,
+    help="Dump only layers whose names contain NAME, or match it as in block*/add. Repeatable.",
+)
 @click.option("--dump-dequantised", is_flag=True, help="Dump real values, as float32.")
-@click.option("--dump-stats", is_flag=True, help="Dump statistics in place of the values.")
+@click.option("--dump-stats", is_flag=True, help="Dump the mean and the standard deviation in place of the values.")
 @click.option("--dump-npy", metavar="DIR", help="Dump the values here, as .npy files.")
 @json_option
-@click.option("--trace", is_flag=True, help="Write traces/<stem>.json, which Perfetto opens.")
+@click.option("--trace", is_flag=True, help="Write a trace for Perfetto, named after FILE, in traces/.")
 @click.option("--trace-blocks", is_flag=True, help="As --trace, with a slice for every block.")
 @click.option("--report", metavar="FILE", help="Write an HTML page, with advice that is tested by simulating it.")
 @click.option("--trace-file", metavar="FILE", help="Write the trace to this file.")
@@ -67,7 +77,10 @@ def command(
     config: Config,
     **exports: str | None,
 ) -> None:
-    """Simulate FILE: a source .tflite model, a compiled one, what compile wrote, or a command stream."""
+    """Simulate FILE, and show its cycles and where they go.
+
+    FILE is a source model, a compiled one, a command stream, or the firmware that holds one.
+    """
     from npusim.debug import dump
     from npusim.inputs.images import PixelRange
     from npusim.inputs.samples import Samples

@@ -31,20 +31,29 @@ def _varied(ctx: click.Context, option: click.Parameter, given: tuple[str, ...])
     metavar="KEY=A,B,C",
     multiple=True,
     callback=_varied,
-    help="Values, or ranges such as 16..128:16 and 16..1024:x2. Repeatable.",
+    help="A key and its values, which may be ranges such as 16..128:16 and 16..1024:x2. Repeatable.",
 )
-@click.option("--grid", metavar="FILE", help="Keys and values from a TOML file.")
+@click.option("--grid", metavar="FILE", help="Read keys and values from a TOML file.")
 @click.option("-o", "--output", "folder", metavar="DIR", default="sweep", help="Where to write. Default: sweep.")
 @click.option(
-    "--limit", metavar="TEXT", multiple=True, help="Name the smallest that is, say, 'under 10 ms in 512 KiB'."
+    "--limit",
+    metavar="TEXT",
+    multiple=True,
+    help="Name the smallest hardware within limits such as 'under 10 ms in 512 KiB'.",
 )
-@click.option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes. Default: one a core.")
+@click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many processes to use. Default: one for each core.",
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Run the points on this Dask cluster.")
 @click.option(
     "--plot-format",
     type=click.Choice(["png", "svg", "pdf", "none"], case_sensitive=False),
     default="png",
-    help="Default: png.",
+    help="The format of the pictures. Default: png.",
 )
 @json_option
 @config_options()

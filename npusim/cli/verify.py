@@ -20,10 +20,18 @@ _LISTED = 5  # layers, of each kind
 @click.argument("model")
 @input_options
 @seed_option
-@click.option("--runs", type=click.IntRange(min=1), default=3, metavar="N", help="How many random inputs. Default: 3.")
-@click.option("--interpreter", metavar="NAME", help="tflite-micro (the default where it is installed) or litert.")
 @click.option(
-    "--tolerance", type=click.IntRange(min=0), default=0, metavar="STEPS", help="Allow each layer so many more steps."
+    "--runs", type=click.IntRange(min=1), default=3, metavar="N", help="How many random inputs to try. Default: 3."
+)
+@click.option(
+    "--interpreter", metavar="NAME", help="The reference: tflite-micro (the default where it is installed) or litert."
+)
+@click.option(
+    "--tolerance",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="STEPS",
+    help="Let each stored integer differ by this much more.",
 )
 @json_option
 @config_options("source")

@@ -28,9 +28,11 @@ def dump_tensors(
     statistics: bool = False,
     npy: files.PathLike | None = None,
 ) -> Iterator[Callable[[LayerOutput], None]]:
-    """Yields a callback for `on_layer`. The files appear when the block ends, and not at all if it fails.
+    """A context manager that gives a callback for `on_layer`, which writes each layer's output as a line of JSON.
 
-    `only` holds parts of names, or patterns with * and ?. With `npy`, a folder, the values go there.
+    `only` keeps the layers whose names contain one of its strings, or match one as a pattern with `*` and `?`.
+    `dequantise` gives real values, and `statistics` gives `mean` and `std` in place of the values. With `npy`, the
+    values go to files in that folder. The files appear when the `with` block ends, and not at all if it fails.
     """
     patterns = [only] if isinstance(only, str) else only
     numbers = count()

@@ -104,7 +104,10 @@ def _tensor_lines(owner: Entry, indent: str) -> Iterator[str]:
 
 @takes_options()
 def inspect(path: files.PathLike | Program, config: Config, *, arena: int | None = None) -> Inspection:
-    """Takes what `Simulator` takes, and in `arena` the bytes that the board has for it."""
+    """Describes a model's subgraphs and memory without running it, and returns an `Inspection`.
+
+    `arena` is the number of bytes that the board has for the arena. The other arguments are `Simulator`'s.
+    """
     if arena is not None and (not isinstance(arena, int) or arena < 0):
         raise Error(f"the arena's size is a number of bytes, not {arena!r}")
     program = with_sizes(build_program(path, config))

@@ -60,7 +60,10 @@ _Compilation = tuple[str, tuple[str, ...], dict[str, Any]]  # a description, opt
 
 
 def advise(simulator: Simulator, inputs: Sequence[Any] | None = None) -> list[Advice]:
-    """Every change that was tried, the largest saving first. `inputs` are as for `Simulator.estimate`."""
+    """Simulates changes to the system, the compilation and the NPU, and returns an `Advice` for each.
+
+    The largest saving comes first. `inputs` are as for `Simulator.estimate`.
+    """
     base = simulator.estimate(inputs)
     if not base.cycles:
         return []

@@ -19,7 +19,10 @@ def run_data_set(
     reset: bool = False,
     on_layer: OnLayer | None = None,
 ) -> Result:
-    """The time of the first sample, and outputs with a row for each. State is carried over unless `reset`."""
+    """Runs each sample, which is a list of inputs, and returns a `Result` whose outputs have a row for each.
+
+    Only the first sample is timed. State is carried from one sample to the next, unless `reset` is true.
+    """
     first, rows, size = None, [], 0
     for inputs in samples:
         if reset:

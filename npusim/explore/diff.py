@@ -94,7 +94,10 @@ class Diff:
 
 
 def diff(a: Result | Simulator | files.PathLike, b: Result | Simulator | files.PathLike) -> Diff:
-    """Compares two runs. Each is a result, a simulator, a saved trace, or a file to run with the defaults."""
+    """Compares two runs layer by layer, and returns a `Diff`.
+
+    Each run is a `Result`, a `Simulator`, a saved trace, or a file to run with the defaults.
+    """
     first, second = _result_of(a), _result_of(b)
     changes = (_change(first, second, match) for match in match_layers(first, second))
     return Diff(first, second, sorted(changes, key=lambda layer: -abs(layer.change)))

@@ -8,7 +8,10 @@ LEVELS = ("debug", "info", "warning", "error", "fatal")
 
 
 def set_log_level(level: str) -> None:
-    """Messages go to standard error, unless the program has set up `logging` itself."""
+    """Sets how much is logged: 'debug', 'info', 'warning', 'error' or 'fatal'.
+
+    Messages go to standard error, unless the program has set up `logging` itself.
+    """
     chosen = choose(level, LEVELS, "log level").upper()
     logging.basicConfig(format="%(levelname)s: %(message)s")
     for package in ("npusim", "npudriver"):

@@ -23,11 +23,11 @@ _COMPILATION = "; compilation"  # a comment, as the streams' meaning does not de
 def asm(
     text: str, *, into: files.PathLike | Program | None = None, output: files.PathLike | None = None, config: Config
 ) -> Program:
-    """Assembles `text`, with its names.
+    """Assembles `text`, and returns a program that `Simulator` takes in place of a path.
 
-    With `into`, the streams take the place of that program's own, and so have its constants and tensors.
-    `output` is a file for the stream's bytes, or with `into` a folder like the one that `npusim compile` writes.
-    The other arguments are `Simulator`'s, for `into`. A source model needs those that `disasm` was given.
+    With `into`, the streams replace that model's own, and so have its constants and tensors. `output` is a file for the
+    stream's bytes, or with `into` a folder like the one that `npusim compile` writes. The other arguments are
+    `Simulator`'s, and apply to `into`. A source model needs those that `disasm` was given.
     """
     target, streams = assemble(text, npu_named(config.npu) if config.npu else None)
     if into is None:

@@ -143,7 +143,10 @@ class Disassembly:
 
 @takes_options()
 def disasm(path: files.PathLike | Program, config: Config) -> Disassembly:
-    """Takes what `Simulator` takes. `delegate` picks one stream, counted from 0."""
+    """Turns a model's command streams into text, and returns a `Disassembly`.
+
+    The arguments are `Simulator`'s. `delegate` picks one stream, counted from 0.
+    """
     delegate = config.delegate
     cut = None if isinstance(path, Program) else _cut_short(Path(path), config.npu)
     try:

@@ -17,7 +17,10 @@ from npudriver.regions import RegionSource, with_regions
 def from_vela_operations(
     operations: Iterable[Any], npu: str = DEFAULT_NPU.name, regions: Mapping[int, RegionSource] | None = None
 ) -> Program:
-    """A program of `ethosu.vela.api` operations, with their names and those of their feature maps."""
+    """Turns `ethosu.vela.api` operations into a program that `Simulator` takes in place of a path.
+
+    The operations and their feature maps keep their names.
+    """
     from ethosu.vela import api
 
     target, operations = npu_named(npu), list(operations)

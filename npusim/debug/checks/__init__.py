@@ -22,7 +22,10 @@ from npusim.npu.device import SimulatedNpu
 
 @takes_options("regions")
 def check(path: files.PathLike | Program, config: Config) -> CheckReport:
-    """Takes what `Simulator` takes. A file for another NPU than `npu` is a finding, and is then checked for its own."""
+    """Finds what in a model's streams would hang or corrupt real hardware, and returns a `CheckReport`.
+
+    The arguments are `Simulator`'s. A file for another NPU than `npu` is a finding, and is then checked for its own.
+    """
     findings = []
     try:
         program = build_program(path, config)

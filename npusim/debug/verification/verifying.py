@@ -37,11 +37,13 @@ def verify(
     tolerance: int = 0,
     **options: Any,
 ) -> Verification:
-    """Resets the simulator, then runs the samples in order. Each is a list of inputs; the default is a seeded one,
-    or three for a model with state.
+    """Compares each layer's values with a reference interpreter's, and returns a `Verification`.
 
-    `tolerance` allows each layer so many more steps. In place of a simulator it takes a model's path, with the
-    `options` of `Simulator`, such as `npu` and `source`.
+    It takes a `Simulator`, or a model's path with the `options` of `Simulator`, such as `npu` and `source`. It resets
+    the simulator, and then runs the `samples` in order. Each is a list of inputs. The default is one seeded random
+    sample, or three if the model has state.
+
+    `interpreter` is 'tflite-micro' or 'litert'. `tolerance` lets each stored integer differ by that much more.
     """
     if not isinstance(simulator, Simulator):
         simulator = Simulator(simulator, **options)

@@ -89,10 +89,11 @@ def calibrate(
     on_trial: Callable[[float], object] | None = None,
     **options: Any,
 ) -> Calibration:
-    """Fits the settings that `fit` names, or the usual ones, to a CSV file of measurements.
+    """Fits a memory system to a CSV file of measurements, and returns a `Calibration`.
 
-    `options` are `Simulator`'s. Its `system` and `overrides` are where the search starts, and a setting in
-    `overrides` is held unless `fit` names it. `on_trial` is given the mean error of each system that is tried.
+    `fit` names the settings to fit, in place of the usual ones. `options` are `Simulator`'s. The search starts from
+    their `system` and `overrides`, and holds a setting in `overrides` unless `fit` names it. `on_trial` is called with
+    the mean error of each system that is tried.
     """
     keys = [choose(key, _FITTABLE, "setting to fit") for key in ([fit] if isinstance(fit, str) else fit)]
     table = Table(measurements)

@@ -39,11 +39,12 @@ def sweep(
     scheduler: str | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Sweep:
-    """Times each file at each combination of the values in `vary`, which is a mapping or a TOML file.
+    """Times each file at each combination of the values in `vary`, and returns a `Sweep`.
 
-    With `output`, that folder gets each point as it finishes and then results.csv, and a sweep resumes from it.
-    `jobs` is the number of processes, by default one a core. `scheduler` is the address of a Dask cluster.
-    `on_progress` is given the number of finished points and of all. The other arguments are `Simulator`'s.
+    `vary` maps keys to values, or is the path of a TOML file. With `output`, that folder gets each point as it finishes
+    and then results.csv, and a later sweep resumes from it. `jobs` is the number of processes, by default one for each
+    core. `scheduler` is the address of a Dask cluster. `on_progress` is called with the number of finished points and
+    the total. The other arguments are `Simulator`'s.
     """
     several = [paths] if isinstance(paths, str | os.PathLike) else paths
     names = list(dict.fromkeys(os.fsdecode(path) for path in several))
