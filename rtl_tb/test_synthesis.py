@@ -6,9 +6,11 @@ import pytest
 
 from rtl_tb.support import tools
 
-# Down to gates, with memories left whole for RAM cells. The passes that only optimise take minutes, and are left out.
+# Down to gates, with memories left whole for RAM cells. The passes that optimise deeply take minutes, and are left out.
+# techmap checks all its templates again after each new one, so the wide shifters go through it by themselves.
 SYNTHESIS = (
-    "hierarchy -check -top {top}; proc; opt_clean; wreduce; memory_collect; check -assert; techmap; "
+    "hierarchy -check -top {top}; proc; opt_clean; wreduce; memory_collect; check -assert; "
+    "opt_expr; opt_merge; opt_clean; techmap t:$shl; techmap t:$shr; techmap t:$shiftx; techmap; "
     "select -assert-none t:$_DLATCH* t:$_SR_*"
 )
 
