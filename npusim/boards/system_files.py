@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from npudriver import files
 from npudriver.errors import Error, choose
 from npudriver.npus import DEFAULT_NPU, Npu, default_npu_for
-from npusim.boards.system import DEFAULT_SYSTEM, FILE_VERSION, KEYS, System, preset, with_overrides
+from npusim.boards import DEFAULT_SYSTEM
+from npusim.boards.system import FILE_VERSION, KEYS, System, preset, with_overrides
 from npusim.boards.vela_system import read_vela_system
 from npusim.support.toml_text import parse_toml, pop_version
 

@@ -11,7 +11,8 @@ import numpy as np
 from npudriver import files, limits
 from npudriver.errors import Error
 from npudriver.npus import npu_named
-from npusim.boards.system import DEFAULT_SYSTEM, System, preset, with_overrides
+from npusim.boards import DEFAULT_SYSTEM
+from npusim.boards.system import System, preset, with_overrides
 from npusim.hw.timeline import SLICE, TRAFFIC
 from npusim.results.data import FORMAT_VERSION, ResultData
 from npusim.results.records import Access, MemoryUse, Op, Source

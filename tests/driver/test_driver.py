@@ -7,7 +7,7 @@ from npudriver import Error, Fault
 from npudriver.driver import Driver, Pointer
 from npudriver.formats.payload import Payload
 from npudriver.npus import npu_named
-from npusim.boards.system import DEFAULT_SYSTEM
+from npusim.boards import DEFAULT_SYSTEM
 from npusim.boards.system_files import load_system
 from npusim.npu.device import SimulatedNpu
 

@@ -9,7 +9,7 @@ from npudriver.errors import DamagedStreamError, Error, WrongNpuError
 from npudriver.npus import npu_named
 from npudriver.program import Program
 from npudriver.regions import with_regions
-from npusim.boards.system import DEFAULT_SYSTEM
+from npusim.boards import DEFAULT_SYSTEM
 from npusim.boards.system_files import load_system
 from npusim.config import Config
 from npusim.debug.checks.contents import Leftovers

@@ -120,14 +120,14 @@ def _model(path: str, grid: Grid, fixed: Config) -> Model:
 def _points(model: Model, grid: Grid, fixed: Config, found: FoundSystems) -> Iterator[Point]:
     for key, value in fixed.overrides.items():
         systems.number(key, value)
-    recipe = cache(_recipe)
+    recipe, split = cache(_recipe), cache(split_options)  # most points repeat their arguments
     for values in itertools.product(*grid.values()):
         point = dict(zip(grid, values, strict=True))
         settings = {"model": model.path, **point}
         config = keys.config_at(point, fixed)
         target = Target(config, model.npu, found)
         mode = config.memory_mode
-        known = split_options(config.vela_options, target.npu, target.base_system.ini)[0]
+        known = split(config.vela_options, target.npu, target.base_system.ini)[0]
         if mode and "system" not in grid:  # then an unknown name is a slip, and not one system's lack
             read_mode(mode, known)
         try:

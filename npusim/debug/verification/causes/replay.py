@@ -11,7 +11,7 @@ from npudriver.driver import Driver
 from npudriver.errors import Error
 from npudriver.program import CpuNode, NpuNode, Placement, Program, tensors_of
 from npudriver.runner import Invoke, Runner
-from npusim.boards.system import DEFAULT_SYSTEM
+from npusim.boards import DEFAULT_SYSTEM
 from npusim.boards.system_files import load_system
 from npusim.compute.executor import Executor
 from npusim.compute.memory import Memory
