@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from rich.cells import set_cell_size
 
 from npusim.explore.diff import Change, Diff
+from npusim.hw.diagram import cause_title
 from npusim.result import Result
-from npusim.support.text import cause_title, notice_among, shorten, time_text
+from npusim.support.text import notice_among, shorten, time_text
 from npusim.views.summary import WIDTH, fact, facts
 
 _CAUSES_SHOWN = 4

@@ -1,53 +1,67 @@
-"""Joins the units, and runs one stream on them."""
+"""Joins the units of `diagram`, runs one stream on them, and gathers the record of the run."""
+
+from importlib import import_module
 
 import numpy as np
 
 from npudriver.errors import Fault
 from npusim.boards.system import System
 from npusim.hw import pmu
-from npusim.hw.engine import critical_path
-from npusim.hw.memory.bus import Routing
-from npusim.hw.memory.transfers import CHANNELS
+from npusim.hw.causes import charge_cycles
+from npusim.hw.diagram import INPUT_FETCH, SEQUENCER, UNITS, Unit
+from npusim.hw.engine.clock import Process
+from npusim.hw.engine.critical_path import walk_back
+from npusim.hw.memory.routing import Routing
 from npusim.hw.schedule.schedule import Schedule
-from npusim.hw.timeline import SLICE, Interval, Timeline
-from npusim.hw.units.dma_engine import dma_engine
-from npusim.hw.units.input_fetch import input_buffer, input_fetch
-from npusim.hw.units.mac_array import mac_array
-from npusim.hw.units.output_unit import output_unit
-from npusim.hw.units.sequencer import sequencer
+from npusim.hw.timeline import Interval, Timeline
+from npusim.hw.units.input_fetch import input_slices
 from npusim.hw.units.signals import Signals
-from npusim.hw.units.weight_decoder import weight_decoder
 from npusim.support.collector import collector_paused
-
-_UNITS = (input_fetch, input_buffer, weight_decoder, mac_array, output_unit, dma_engine)
 
 
 @collector_paused()
 def simulate(schedule: Schedule, system: System, routing: Routing) -> Timeline:
     npu = Signals(schedule, system, routing)
-    stopped = npu.clock.process(sequencer(npu))
-    for unit in _UNITS:
-        npu.clock.process(unit(npu))
+    _run(npu)
+    traffic = npu.bus.traffic()
+    slices = _slices(npu, traffic)
+    critical_path = walk_back(npu.clock.last_delay)
+    return Timeline(
+        steps=schedule.steps,
+        cycles=npu.clock.cycle,
+        counters=pmu.counters(npu, slices, traffic),
+        intervals=_intervals(npu),
+        causes=charge_cycles(critical_path, schedule, system, traffic),
+        slices=slices,
+        traffic=traffic,
+    )
+
+
+def _run(npu: Signals) -> None:
+    """Starts every unit, and lets time pass until the sequencer has come to the end of the stream."""
+    processes = {unit: npu.clock.process(_generator_of(unit, npu)) for unit in UNITS}
+    stopped = processes[SEQUENCER]
     npu.bus.run_until(stopped)
     if not stopped.processed:
-        waits = "; ".join(f"{unit} waits for {what}" for unit, what in npu.clock.waiting.items())
+        waits = "; ".join(f"{unit.called} waits for {what}" for unit, what in npu.clock.waiting.items())
         raise Fault(f"deadlock at cycle {npu.clock.cycle:,}: {waits}")
-    traffic = npu.bus.traffic()
-    slices = {unit: np.array(fields, np.int64).view(SLICE) for unit, fields in npu.slices.items()}
-    slices["input"] = _input_slices(traffic)
-    intervals = {index: Interval(start, npu.ends[index]) for index, start in npu.starts.items()}
-    intervals |= {member: intervals[task.step] for task in schedule.kernels for member in task.members}
-    counters = pmu.counters(npu, slices, traffic)
-    causes = critical_path.causes(npu.clock.chain, schedule, system, traffic)
-    return Timeline(schedule.steps, npu.clock.cycle, counters, intervals, causes, slices, traffic)
 
 
-def _input_slices(traffic: np.ndarray) -> np.ndarray:
-    """Reads are in flight together, so each is shown from where the one before it ends."""
-    reads = traffic[np.isin(traffic["channel"], (CHANNELS.index("ifm"), CHANNELS.index("stream")))]
-    reads = reads[np.argsort(reads["end"], kind="stable")]
-    slices: np.ndarray = np.zeros(len(reads), SLICE)
-    slices["step"], slices["start"], slices["end"] = reads["step"], reads["start"], reads["end"]
-    slices["start"][1:] = np.maximum(reads["start"][1:], reads["end"][:-1])
-    slices["busy"] = np.minimum(reads["beats"], slices["end"] - slices["start"])
-    return slices
+def _generator_of(unit: Unit, npu: Signals) -> Process:
+    """The diagram only names it, because the views read the diagram and must not load SimPy and Numba for that."""
+    module = import_module(f"npusim.hw.units.{unit.process}")
+    return getattr(module, unit.process)(npu)
+
+
+def _slices(npu: Signals, traffic: np.ndarray) -> dict[str, np.ndarray]:
+    by_unit = {unit: npu.slices_of(unit) for unit in UNITS}
+    by_unit[INPUT_FETCH] = input_slices(traffic)
+    return {unit.lane.name: slices for unit, slices in by_unit.items() if unit.lane}
+
+
+def _intervals(npu: Signals) -> dict[int, Interval]:
+    intervals = {step: Interval(start, npu.ends[step]) for step, start in npu.starts.items()}
+    for task in npu.schedule.kernels:
+        for member in task.members:  # a chain works as one operation
+            intervals[member] = intervals[task.step]
+    return intervals

@@ -8,24 +8,27 @@ import numpy as np
 
 from npusim.ops.types import Step
 
-UNITS = ("dma", "input", "weights", "mac", "output")
-CAUSES = (
-    "mac",
-    "output",
-    "weight_decode",
-    "sram_bandwidth",
-    "sram_latency",
-    "ext_bandwidth",
-    "ext_latency",
-    "dependency",
-    "command_fetch",
+# A unit's turn at a part of a block, or at a part of a DMA transfer.
+SLICE = np.dtype(
+    [
+        ("step", np.int64),
+        ("start", np.int64),
+        ("end", np.int64),
+        ("busy", np.int64),  # its cycles without the stalls
+    ]
 )
-# A unit's turn at a part of a block, or at a part of a DMA transfer. `busy` leaves out its stalls.
-SLICE = np.dtype([(name, np.int64) for name in ("step", "start", "end", "busy")])
-# Bursts of one channel, from the first address to the last data. `port` indexes `system.PORTS`, `channel` indexes
-# `transfers.CHANNELS`. Several can be in flight at once.
+# The bursts of one channel for one pattern of addresses. Several of these can be in flight at once.
 TRAFFIC = np.dtype(
-    [(name, np.int64) for name in ("step", "channel", "port", "is_write", "start", "end", "beats", "bursts")]
+    [
+        ("step", np.int64),
+        ("channel", np.int64),  # indexes `transfers.CHANNELS`
+        ("port", np.int64),  # its kind, which indexes `system.PORTS`
+        ("is_write", np.int64),
+        ("start", np.int64),  # the first address
+        ("end", np.int64),  # the last data, or the last write's response
+        ("beats", np.int64),
+        ("bursts", np.int64),
+    ]
 )
 
 
@@ -43,14 +46,19 @@ class Timeline:
     counters: dict[str, int]  # by PMU event name
     intervals: dict[int, Interval]  # of every operation and DMA transfer; neighbours overlap
     causes: dict[int, dict[str, int]]  # the critical path, by step and cause; it adds up to `cycles`
-    slices: dict[str, np.ndarray]  # SLICE records by unit, in order and not overlapping
+    slices: dict[str, np.ndarray]  # SLICE records by lane, in order and not overlapping
     traffic: np.ndarray  # TRAFFIC records
 
 
 def amount_by(cycles: np.ndarray, starts: np.ndarray, ends: np.ndarray, amounts: np.ndarray) -> np.ndarray:
     """The total by each of the cycles, with each amount spread evenly from its start to its end."""
+    # The total grows at a rate that rises at each start and falls at each end.
     rates = amounts / (ends - starts)
     times = np.concatenate([starts, ends])
+    changes = np.concatenate([rates, -rates])
     order = np.argsort(times, kind="stable")
-    times, rate = times[order], np.cumsum(np.concatenate([rates, -rates])[order])
-    return np.interp(cycles, times, np.concatenate([[0], np.cumsum(rate[:-1] * np.diff(times))]))
+    times = times[order]
+    rate_after = np.cumsum(changes[order])
+    growth = rate_after[:-1] * np.diff(times)
+    totals = np.concatenate([[0], np.cumsum(growth)])
+    return np.interp(cycles, times, totals)

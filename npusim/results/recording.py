@@ -12,7 +12,8 @@ from npudriver.isa.pmu import pmu_of
 from npudriver.layouts import LAYOUTS
 from npudriver.program import CpuNode, NpuNode, Program
 from npusim.boards.system import System
-from npusim.hw.timeline import SLICE, TRAFFIC, UNITS, Timeline
+from npusim.hw.diagram import LANES
+from npusim.hw.timeline import SLICE, TRAFFIC, Timeline
 from npusim.ops.naming import consumer_of, label_steps
 from npusim.ops.types import INTERNAL, Control, Dma, Operation, Span, Step, Work
 from npusim.results.data import ResultData, installed_versions
@@ -29,7 +30,7 @@ class Recording:
         self._counters = Counter(dict.fromkeys(pmu_of(program.npu).events, 0))
         self._ops: list[Op] = []
         self._layers: dict[Source, int] = {}
-        self._slices = {unit: [np.empty(0, SLICE)] for unit in UNITS}
+        self._slices = {lane: [np.empty(0, SLICE)] for lane in LANES}
         self._traffic = [np.empty(0, TRAFFIC)]
         self._first_numbers: dict[NpuNode, int] = {}  # a stream that runs again keeps its operations' made-up names
         self._numbered = 0

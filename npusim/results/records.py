@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from npusim.hw.timeline import CAUSES
+from npusim.hw.diagram import CAUSES
 
 CPU, DMA, CONTROL = "cpu", "dma", "control"  # the kinds of `Op` that are not kernel operations
 

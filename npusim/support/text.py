@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-_CAUSES = {"mac": "MAC", "output": "output unit"}
 _ELLIPSIS = "..."
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -38,10 +37,6 @@ def shorten(name: str, width: int) -> str:
 def operator_text(operator: str) -> str:
     """Short enough for a column."""
     return printable(operator).lower()[:9].rstrip("_")
-
-
-def cause_title(cause: str) -> str:
-    return _CAUSES.get(cause, cause.replace("_", " "))
 
 
 def size_text(nbytes: int) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import jinja2
 
+from npusim.hw.diagram import CAUSES, cause_title
 from npusim.results.data import ResultData
 from npusim.results.records import bytes_behind
 from npusim.support import text
@@ -26,7 +27,7 @@ _PLOTS = {
     "Timeline with the use of the MAC array and the ports": plots.plot_timeline,
 }
 _FILTERS = {
-    "cause": text.cause_title,
+    "cause": cause_title,
     "count": "{:,}".format,
     "percent": lambda fraction, places=1: f"{fraction:.{places}%}",
     "printable": text.printable,
@@ -54,6 +55,7 @@ def page(
         figures=_figures(result),
         causes=Counter(result.causes).most_common(),
         colours=CAUSE_COLOURS,
+        descriptions={name: cause.description for name, cause in CAUSES.items()},
         advice=advice,
         least_saving=_LEAST_SAVING,
         padding=[item for item in padding if item.cycles >= _LEAST_PADDING * result.cycles],

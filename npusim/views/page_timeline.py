@@ -6,9 +6,9 @@ from collections import defaultdict
 import numpy as np
 import plotly.graph_objects as go
 
-from npusim.hw.timeline import CAUSES
+from npusim.hw.diagram import CAUSES, cause_title
 from npusim.results.data import ResultData
-from npusim.support.text import cause_title, shorten
+from npusim.support.text import shorten
 from npusim.views import activity
 from npusim.views.perfetto import Turn, tracks
 from npusim.views.plots.parts import port_cap

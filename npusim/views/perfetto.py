@@ -8,19 +8,13 @@ import numpy as np
 
 from npudriver import files
 from npusim.boards.system import PORTS
+from npusim.hw.diagram import lane_title
 from npusim.results import stored
 from npusim.results.data import ResultData
 from npusim.results.records import DMA, Op
 from npusim.support.text import shorten
 from npusim.views import activity
 
-UNIT_TITLES = {
-    "dma": "DMA engine",
-    "input": "Input fetch",
-    "weights": "Weight decoder",
-    "mac": "MAC array",
-    "output": "Output unit",
-}
 _NAME_WIDTH = 60
 _PROCESS = 1
 _COUNTER_BINS, _BLOCK_COUNTER_BINS = 100, 5000
@@ -56,9 +50,9 @@ def events(result: ResultData, blocks: bool = False) -> Iterator[Event]:
     yield from _flows(result, homes)
     yield from _counters(result, _BLOCK_COUNTER_BINS if blocks else _COUNTER_BINS)
     if blocks:
-        for unit, slices in result._slices.items():
+        for lane, slices in result._slices.items():
             if len(slices):
-                yield from _blocks(result, slices, numbers[UNIT_TITLES.get(unit, unit)])
+                yield from _blocks(result, slices, numbers[lane_title(lane)])
 
 
 def _flows(result: ResultData, homes: dict[int, int]) -> Iterator[Event]:
@@ -115,7 +109,7 @@ def tracks(result: ResultData) -> dict[str, list[Turn]]:
     found = {
         **_lanes("Operations", [turn for op, turn in whole if op.timed and op.kind != DMA]),
         **_lanes("Transfers", [turn for op, turn in whole if op.kind == DMA]),
-        **{UNIT_TITLES.get(unit, unit): _turns(slices) for unit, slices in result._slices.items()},
+        **{lane_title(lane): _turns(slices) for lane, slices in result._slices.items()},
         "CPU (not timed)": [turn for op, turn in whole if not op.timed],
     }
     return {title: turns for title, turns in found.items() if turns}

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from npudriver import files
 from npudriver.errors import Error
+from npusim.hw.diagram import CAUSES, LANES, Colour
 from npusim.support.text import printable, shorten
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -19,19 +20,21 @@ PINK, SKY, YELLOW, BLACK = "#CC79A7", "#56B4E9", "#F0E442", "#000000"
 PALETTE = (BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, YELLOW, BLACK)
 INK, GREY, FAINT = "#222222", "#777777", "#DDDDDD"
 
-# Blue is arithmetic, green the SRAM port and red the external one, in every plot.
-CAUSE_COLOURS = {
-    "mac": BLUE,
-    "output": SKY,
-    "weight_decode": PINK,
-    "sram_bandwidth": GREEN,
-    "sram_latency": "#A6E3CE",
-    "ext_bandwidth": VERMILION,
-    "ext_latency": "#F5C150",
-    "dependency": "#555555",
-    "command_fetch": BLACK,
+_NAMED_COLOURS: dict[Colour, str] = {
+    "blue": BLUE,
+    "sky": SKY,
+    "green": GREEN,
+    "pale green": "#A6E3CE",
+    "red": VERMILION,
+    "orange": ORANGE,
+    "amber": "#F5C150",
+    "yellow": YELLOW,
+    "pink": PINK,
+    "grey": "#555555",
+    "black": BLACK,
 }
-UNIT_COLOURS = {"dma": ORANGE, "input": GREEN, "weights": PINK, "mac": BLUE, "output": SKY}
+CAUSE_COLOURS = {name: _NAMED_COLOURS[cause.colour] for name, cause in CAUSES.items()}
+LANE_COLOURS = {name: _NAMED_COLOURS[lane.colour] for name, lane in LANES.items()}
 PORT_COLOURS = {"sram": GREEN, "ext": VERMILION}
 
 FONT_SIZE = 9

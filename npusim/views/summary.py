@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from rich.cells import set_cell_size
 
+from npusim.hw.diagram import cause_title
 from npusim.results.data import ResultData
 from npusim.results.records import Layer
-from npusim.support.text import cause_title, notice_among, operator_text, printable, shorten, size_text, time_text
+from npusim.support.text import notice_among, operator_text, printable, shorten, size_text, time_text
 
 WIDTH = 80
 _HEADING = 10

@@ -15,7 +15,7 @@ from npusim.boards.system import PORTS, RTL_CORE
 from npusim.compute.dma import copy
 from npusim.compute.memory import Memory
 from npusim.hw.core import simulate
-from npusim.hw.memory.bus import Routing
+from npusim.hw.memory.routing import Routing
 from npusim.hw.memory.transfers import CHANNELS
 from npusim.hw.schedule.schedule import Schedule
 from npusim.ops.types import INTERNAL, Control, Dma, DmaSide

@@ -13,9 +13,9 @@ def test_a_new_entry_waits_for_the_users_of_those_it_displaces(capacity, slots, 
     buffer = Buffer(capacity, slots)
     for job in (1, 2):
         buffer.allocate(job, 30)
-        buffer.use_until(job, (job, 0))
+        buffer.use_until(job, jobs=job)
     buffer.allocate("new", size)
-    assert buffer.needed == (waits_for, 0)
+    assert (buffer.after_jobs, buffer.after_pieces) == (waits_for, 0)
 
 
 @pytest.mark.parametrize("npu", [U55, U65])

@@ -4,6 +4,7 @@ import pytest
 
 from npudriver.errors import Fault
 from npusim.hw import core
+from npusim.hw.diagram import MAC_ARRAY, UNITS
 from tests.hw.bench import FAMILIES, SLOW, U65, U85, add_copy, add_pool, constants
 from tests.streams import Stream
 
@@ -87,7 +88,7 @@ def test_each_command_word_takes_its_time(npu, timed):
 
 def test_a_deadlock_names_the_waiting_units(timed, monkeypatch):
     """No valid stream is known to deadlock, so the MAC array is taken out."""
-    monkeypatch.setattr(core, "_UNITS", [unit for unit in core._UNITS if unit is not core.mac_array])
+    monkeypatch.setattr(core, "UNITS", [unit for unit in UNITS if unit is not MAC_ARRAY])
     with pytest.raises(Fault, match="deadlock at cycle") as caught:
         timed(pools(U85, 1))
     assert "the output unit waits for the MAC array" in str(caught.value)

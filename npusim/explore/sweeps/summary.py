@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from npusim.explore.sweeps.keys import value_text
 from npusim.explore.sweeps.limits import excess, read_limits
 from npusim.explore.sweeps.rows import Row, Sweep, by_model
-from npusim.support.text import cause_title, printable, size_text, time_text
+from npusim.hw.diagram import cause_title
+from npusim.support.text import printable, size_text, time_text
 
 _SHOWN = 12
 _REASONS = 3

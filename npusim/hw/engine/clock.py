@@ -1,81 +1,90 @@
-"""A simpy environment that remembers why each event happened, and a counter for processes to wait on."""
+"""Simulated time: a SimPy environment in which each delay remembers the delay that led to it."""
 
 from collections.abc import Generator
 from heapq import heappop, heappush
-from typing import Any, Optional
+from typing import Any
 
 import simpy
 from simpy.events import NORMAL, Event
 
+from npusim.hw.diagram import Cause, Unit
+
 Process = Generator[Event, Any, None]
-# A stretch of time on a chain of causes: (before, end, step, cause, work, pattern). It runs from the end of `before`.
-# The first `work` cycles went to `cause`, and the rest to waiting for the transfer that ends with `pattern`.
-Link = tuple[Optional["Link"], int, int, str, int, int]
+END_OF_TIME = 1 << 59
+NO_PATTERN = -1
+
+
+class Delay(Event):
+    """A stretch of time on behalf of one step. It starts at the end of `before`, and its end is the event.
+
+    Its first `work` cycles go to `cause`. Any others are a wait for the transfer that ends with `pattern`.
+    """
+
+    end: int
+
+    def __init__(self, clock: "Clock", before: "Delay | None", step: int, work: int, cause: Cause | None) -> None:
+        self.env = clock  # this and the next line are `Event.__init__`, without the cost of calling it
+        self.callbacks = []
+        self.before = before
+        self.step = step
+        self.work = work
+        self.cause = cause
+        self.pattern = NO_PATTERN
 
 
 class Clock(simpy.Environment):
-    """Each delay is an event whose value is the chain of delays that led to it, so the last holds the critical path.
+    """The one class that uses SimPy's private attributes, and so the reason why SimPy's version is pinned.
 
-    A run has some 100,000 events, so this goes to simpy's queue directly.
+    SimPy's public calls can neither give an event its time after it was made, as a transfer needs, nor resume a
+    process without a turn in the queue. Each detour costs a second event, of which a run has some 100,000.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.cycle = 0
-        self.chain: Link | None = None
-        self.waiting: dict[str, str] = {}
-        self.queue: list[tuple[Any, Any, int, Any]] = self._queue
+        self.last_delay: Delay | None = None  # the one that ended last, and so led to whatever happens next
+        self.waiting: dict[Unit, str] = {}  # what each idle unit waits for, to explain a deadlock
 
-    def step(self) -> None:
-        time, _, _, event = heappop(self.queue)
-        self.cycle = self._now = time
-        if type(event._value) is tuple:
-            self.chain = event._value
-        elif not event._ok:
-            raise event._value
-        callbacks, event.callbacks = event.callbacks, None
+    def work(self, cycles: int, step: int, cause: Cause) -> Delay:
+        """The event that a unit yields in order to spend time."""
+        delay = Delay(self, self.last_delay, step, cycles, cause)
+        self.end_at(delay, self.cycle + cycles)
+        return delay
+
+    def end_at(self, delay: Delay, cycle: int) -> None:
+        """Delays that end in the same cycle do so in the order of these calls."""
+        delay.end = cycle
+        delay._ok = True
+        delay._value = None
+        heappush(self._queue, (cycle, NORMAL, next(self._eid), delay))
+
+    def fire(self, event: Event) -> None:
+        """Makes an event happen at once, ahead of any others in this cycle, as a wire would."""
+        event._ok = True
+        event._value = None
+        callbacks = event.callbacks
+        event.callbacks = None  # type: ignore[assignment]  # SimPy's mark of an event that has happened
         for callback in callbacks:
             callback(event)
 
-    def finish(self, event: Event, link: Link) -> Event:
-        event._ok, event._value = True, link  # as a Timeout triggers itself
-        heappush(self.queue, (link[1], NORMAL, next(self._eid), event))
-        return event
+    def next_cycle(self) -> int:
+        """When the next event happens, or END_OF_TIME if there is none."""
+        if not self._queue:
+            return END_OF_TIME
+        cycle: Any
+        cycle, _priority, _number, _event = self._queue[0]
+        return cycle
 
-    def work(self, cycles: int, step: int, cause: str) -> Event:
-        return self.finish(Event(self), (self.chain, self.cycle + cycles, step, cause, cycles, -1))
-
-
-class Progress:
-    """How many of something are done. Units run in order, so every dependency between them is such a count."""
-
-    def __init__(self, clock: Clock, what: str) -> None:
-        self.count = 0
-        self._clock, self._what = clock, what
-        self._waiters: list[tuple[int, Event, str]] = []
-
-    def add(self, _: Event | None = None) -> None:
-        """Counts one more, and resumes at once whoever waited for that. It can be an event's callback."""
-        self.count += 1
-        for waiter in self._waiters:
-            if waiter[0] <= self.count:
-                break
-        else:
-            return
-        woken = [waiter for waiter in self._waiters if waiter[0] <= self.count]
-        for waiter in woken:
-            self._waiters.remove(waiter)
-        for _count, event, unit in woken:
-            del self._clock.waiting[unit]
-            (resume,), event.callbacks = event.callbacks, None  # type: ignore[assignment]
-            event._ok, event._value = True, None
-            resume(event)
-
-    def reach(self, count: int, unit: str) -> tuple[Event, ...]:
-        """Use with `yield from`. It costs no event when the count is already reached."""
-        if count <= self.count:
-            return ()
-        event = Event(self._clock)
-        self._clock.waiting[unit] = self._what
-        self._waiters.append((count, event, unit))
-        return (event,)
+    def step(self) -> None:
+        """Moves on to the next event, and resumes whoever waits for it. SimPy gives this method its name."""
+        cycle: Any
+        cycle, _priority, _number, event = heappop(self._queue)
+        self.cycle = self._now = cycle
+        if isinstance(event, Delay):
+            self.last_delay = event
+        elif not event._ok:  # a unit has raised an exception
+            raise event._value
+        callbacks = event.callbacks
+        event.callbacks = None  # type: ignore[assignment]
+        for callback in callbacks:
+            callback(event)

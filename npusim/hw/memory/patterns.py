@@ -3,10 +3,25 @@
 from typing import NamedTuple
 
 from npusim.ops.types import BRICK, FeatureMap
+from npusim.support.arithmetic import ceil_div
 
-# `length` bytes at each address of a three-deep loop. The bus cuts each such run into bursts.
-# The fields are: region, address, length, then count and stride of the inner, the middle and the outer loop.
-Pattern = tuple[int, int, int, int, int, int, int, int, int]
+
+class Pattern(NamedTuple):
+    """A run of `length` bytes at each address of three nested loops, each with a count and a stride in bytes."""
+
+    region: int
+    address: int
+    length: int
+    inner: int = 1
+    inner_stride: int = 0
+    middle: int = 1
+    middle_stride: int = 0
+    outer: int = 1
+    outer_stride: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.length * self.inner * self.middle * self.outer
 
 
 class Box(NamedTuple):
@@ -21,61 +36,81 @@ class Box(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, int, int]:
+        """Its height, width and depth."""
         return self.bottom - self.top, self.right - self.left, self.back - self.front
 
     def broadcast_to(self, operand: FeatureMap) -> "Box":
-        """The part of an operand that this box of the result needs."""
-        if 1 not in operand.shape:
+        """The part of an operand that this box of the result needs. An axis of size 1 serves every position."""
+        shape = operand.shape
+        if 1 not in shape:
             return self
-        ranges = ((0, 1) if size == 1 else self[2 * axis : 2 * axis + 2] for axis, size in enumerate(operand.shape))
-        return Box(*(end for ends in ranges for end in ends))
+        rows = (0, 1) if shape.height == 1 else (self.top, self.bottom)
+        columns = (0, 1) if shape.width == 1 else (self.left, self.right)
+        channels = (0, 1) if shape.depth == 1 else (self.front, self.back)
+        return Box(*rows, *columns, *channels)
 
 
-def spans(start: int, end: int, step: int) -> list[tuple[int, int]]:
-    return [(first, min(first + step, end)) for first in range(start, end, step)]
-
-
-def strided(region: int, address: int, length: int, count: int = 1, stride: int = 0) -> Pattern:
-    return (region, address, length, count, stride, 1, 0, 1, 0)
-
-
-def size_of(pattern: Pattern) -> int:
-    return pattern[2] * pattern[3] * pattern[5] * pattern[7]
+def spans(start: int, end: int, length: int) -> list[tuple[int, int]]:
+    """Cuts a half-open range into ranges of that length. The last may be shorter."""
+    return [(first, min(first + length, end)) for first in range(start, end, length)]
 
 
 def box_patterns(feature_map: FeatureMap, box: Box, by_brick: bool, joins_bricks: bool = False) -> list[Pattern]:
-    """With `by_brick`, the channel handles 16 channels at a time even in the NHWC layout.
+    """A pattern or two for each tile that the box touches. What lies outside the tiles is padding, and is not read.
 
+    With `by_brick`, the channel handles 16 channels at a time even in the NHWC layout.
     With `joins_bricks`, a burst can run on from one row of bricks into the next where they touch.
     """
     patterns: list[Pattern] = []
-    box_top, box_bottom, box_left, box_right, front, back = box
-    size, region, depth = feature_map.dtype.itemsize, feature_map.region, back - front
-    stride_y, stride_x, stride_brick = feature_map.stride_y, feature_map.stride_x, feature_map.stride_brick
-    first_brick, lane = divmod(front, BRICK)
-    for base, top, left, height, width in feature_map.tiles:
-        # Calls of `min` and `max` are slow, and this runs for every transfer.
-        y, x = box_top - top if box_top > top else 0, box_left - left if box_left > left else 0
-        rows = (box_bottom - top if box_bottom < top + height else height) - y
-        columns = (box_right - left if box_right < left + width else width) - x
+    top, bottom, left, right, front, back = box
+    first_brick, into_brick = divmod(front, BRICK)
+    for base, tile_top, tile_left, tile_height, tile_width in feature_map.tiles:
+        # The part of the box that is in this tile, counted from the tile's corner. This runs for every transfer,
+        # and calls of `min` and `max` are slow.
+        first_row = top - tile_top if top > tile_top else 0
+        end_row = bottom - tile_top if bottom < tile_top + tile_height else tile_height
+        first_column = left - tile_left if left > tile_left else 0
+        end_column = right - tile_left if right < tile_left + tile_width else tile_width
+        rows = end_row - first_row
+        columns = end_column - first_column
         if rows <= 0 or columns <= 0:
             continue
-        address = base + y * stride_y + x * stride_x + first_brick * stride_brick
+
+        first_pixel = base + first_row * feature_map.stride_y + first_column * feature_map.stride_x
+        address = first_pixel + first_brick * feature_map.stride_brick
         if feature_map.bricked:
-            bricks, row_bytes = -(-(lane + depth) // BRICK), columns * BRICK * size
-            if joins_bricks and stride_brick == row_bytes:
-                patterns.append(strided(region, address, bricks * row_bytes, rows, stride_y))
-            else:
-                patterns.append((region, address, row_bytes, bricks, stride_brick, rows, stride_y, 1, 0))
-            continue
-        address += lane * size
-        run = min(depth, BRICK) if by_brick else depth
-        if stride_x == run * size and run == depth:  # the pixels of a row touch, so they share bursts
-            patterns.append(strided(region, address, columns * stride_x, rows, stride_y))
-            continue
-        whole, rest = divmod(depth, run)
-        patterns.append((region, address, run * size, columns, stride_x, rows, stride_y, whole, run * size))
-        if rest:
-            address += whole * run * size
-            patterns.append((region, address, rest * size, columns, stride_x, rows, stride_y, 1, 0))
+            bricks = ceil_div(back, BRICK) - first_brick
+            patterns.append(_in_bricks(feature_map, address, rows, columns, bricks, joins_bricks))
+        else:
+            address += into_brick * feature_map.dtype.itemsize
+            patterns += _in_pixels(feature_map, address, rows, columns, back - front, by_brick)
+    return patterns
+
+
+def _in_bricks(feature_map: FeatureMap, address: int, rows: int, columns: int, bricks: int, joins: bool) -> Pattern:
+    """The NHCWB16 layout. A run is one brick of each pixel of a row; the loops go over bricks, and then rows."""
+    run_bytes = columns * BRICK * feature_map.dtype.itemsize
+    if joins and feature_map.stride_brick == run_bytes:
+        return Pattern(feature_map.region, address, bricks * run_bytes, rows, feature_map.stride_y)
+    return Pattern(feature_map.region, address, run_bytes, bricks, feature_map.stride_brick, rows, feature_map.stride_y)
+
+
+def _in_pixels(
+    feature_map: FeatureMap, address: int, rows: int, columns: int, depth: int, by_brick: bool
+) -> list[Pattern]:
+    """The NHWC layout. A run is channels of one pixel; the loops go over columns, rows, and then runs in depth."""
+    region = feature_map.region
+    stride_x = feature_map.stride_x
+    stride_y = feature_map.stride_y
+    element_bytes = feature_map.dtype.itemsize
+    run_depth = min(depth, BRICK) if by_brick else depth
+    run_bytes = run_depth * element_bytes
+    if run_depth == depth and run_bytes == stride_x:  # the pixels of a row touch, so they share bursts
+        return [Pattern(region, address, columns * run_bytes, rows, stride_y)]
+
+    whole_runs, depth_left = divmod(depth, run_depth)
+    patterns = [Pattern(region, address, run_bytes, columns, stride_x, rows, stride_y, whole_runs, run_bytes)]
+    if depth_left:
+        address += whole_runs * run_bytes
+        patterns.append(Pattern(region, address, depth_left * element_bytes, columns, stride_x, rows, stride_y))
     return patterns

@@ -71,7 +71,7 @@ class BlockCutter:
         else:
             operands = self._fetches.for_operands(block)
             self._pieces.cut(block, whole, after_ifm_transfers=operands.after_ifm_transfers)
-            pipeline.ram.inputs.use_until(operands.key, (0, pipeline.pieces))
+            pipeline.ram.inputs.use_until(operands.key, pieces=pipeline.pieces)
         self._fetches.block_reads += 1
 
     def _cut_accumulated_block(self, block: Box, depth_number: int) -> None:
@@ -95,14 +95,13 @@ class BlockCutter:
         accumulators = pipeline.ram.accumulators
         for cell in plan.starts:
             accumulators.allocate((block_key, cell.number), cell.accumulator_bytes)
-        _, after_pieces = accumulators.needed
 
-        job = Job(ifm.after_ifm_transfers, after_pieces, plan.cycles)
+        job = Job(ifm.after_ifm_transfers, accumulators.after_pieces, plan.cycles)
         self._weights.give(job, plan.weight_share)
         self._task.jobs.append(job)
         pipeline.jobs += 1
-        pipeline.ram.inputs.use_until(ifm.key, (pipeline.jobs, 0))
+        pipeline.ram.inputs.use_until(ifm.key, jobs=pipeline.jobs)
 
         if finished := plan.finishes:
             self._pieces.cut(block, finished.box, after_jobs=pipeline.jobs)
-            accumulators.use_until((block_key, finished.number), (0, pipeline.pieces))
+            accumulators.use_until((block_key, finished.number), pieces=pipeline.pieces)

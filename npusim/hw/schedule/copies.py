@@ -4,7 +4,7 @@ from bisect import bisect_right
 from itertools import pairwise
 
 from npudriver import limits
-from npusim.hw.memory.patterns import Pattern, spans, strided
+from npusim.hw.memory.patterns import Pattern, spans
 from npusim.hw.memory.transfers import LONGEST_BURST, Transfers
 from npusim.hw.schedule.tasks import DmaTask
 from npusim.ops.types import INTERNAL, Dma, DmaSide
@@ -22,7 +22,7 @@ def cut_copy(transfers: Transfers, step: int, dma: Dma, piece_bytes: int) -> Dma
     reads = [[piece] for piece in _pieces(dma, dma.source, piece_bytes)]
     if dma.index:
         _, index_table = dma.reads
-        reads[0].insert(0, strided(index_table.region, index_table.start, index_table.length))
+        reads[0].insert(0, Pattern(index_table.region, index_table.start, index_table.length))
     if from_memory:
         for patterns in reads:
             transfers.add("dma_read", step, patterns)
@@ -60,14 +60,14 @@ def _pieces(dma: Dma, side: DmaSide, piece_bytes: int) -> list[Pattern]:
     """
     if _is_one_row(dma):
         offsets = pairwise([0, *_piece_ends(dma, side, piece_bytes)])
-        return [strided(side.region, side.start + first, end - first) for first, end in offsets]
+        return [Pattern(side.region, side.start + first, end - first) for first, end in offsets]
 
     rows_a_piece = max(1, piece_bytes // dma.length)
     pieces = []
     for plane in range(dma.planes):
         for first_row, end_row in spans(0, dma.rows, rows_a_piece):
             address = side.start + plane * side.plane_stride + first_row * side.row_stride
-            pieces.append(strided(side.region, address, dma.length, end_row - first_row, side.row_stride))
+            pieces.append(Pattern(side.region, address, dma.length, end_row - first_row, side.row_stride))
     return pieces
 
 

@@ -86,7 +86,7 @@ class FetchCutter:
                 patterns = box_patterns(self._op.ifm, box, by_brick=False, joins_bricks=self._is_u85)
                 self._fetch(key, patterns, rows.stored * columns.row_bytes)
             if len(bands) > 1:  # the next band must push out older input first
-                buffer.use_until(key, (pipeline.jobs, 0))
+                buffer.use_until(key, jobs=pipeline.jobs)
             fetched.append(Fetched(key, pipeline.ifm_transfers))
         return fetched
 
@@ -95,10 +95,9 @@ class FetchCutter:
         pipeline = self._pipeline
         buffer = pipeline.ram.inputs
         buffer.allocate(key, size)
-        after_jobs, after_pieces = buffer.needed
         transfers = int(pipeline.transfers.add("ifm", self._task.step, patterns, self._cycles_per_kib))
         pipeline.ifm_transfers += transfers
-        self._task.fetches.append(Fetch(self.block_reads, after_jobs, after_pieces, transfers))
+        self._task.fetches.append(Fetch(self.block_reads, buffer.after_jobs, buffer.after_pieces, transfers))
 
     def _rows(self, block_top: int, bands: tuple[Band, ...], taps: range, depth: int) -> list[_Rows]:
         """Each band reads on from where the one above it stopped, in whole words of the buffer."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from npusim.hw.memory.patterns import Box, Pattern, box_patterns, size_of, spans
+from npusim.hw.memory.patterns import Box, Pattern, box_patterns, spans
 from npusim.hw.memory.transfers import Share
 from npusim.hw.schedule import rates
 from npusim.hw.schedule.pipeline import Pipeline
@@ -108,7 +108,7 @@ class PieceCutter:
             for needed in self._needed(operand, box):
                 patterns += box_patterns(operand, needed, by_brick=True)
         self.stream_transfers += self._pipeline.transfers.add("stream", self._task.step, patterns)
-        return sum(map(size_of, patterns))
+        return sum(pattern.size for pattern in patterns)
 
     def _needed(self, operand: FeatureMap, box: Box) -> list[Box]:
         """The parts of an operand that are read for a box of the result."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from npudriver.errors import Fault
 from npudriver.npus import Npu
 from npusim.boards.parameters import Parameters
-from npusim.hw.memory.patterns import strided
+from npusim.hw.memory.patterns import Pattern
 from npusim.hw.memory.transfers import COMMAND_REGION
 from npusim.hw.schedule.blocks import BlockCutter
 from npusim.hw.schedule.copies import cut_copy
@@ -39,7 +39,7 @@ class Schedule:
         self.orders = _orders(pipeline, steps, tasks, stream_bytes)
         self.kernels = [task for task in tasks if isinstance(task, KernelTask)]
         self.copies = [task for task in tasks if isinstance(task, DmaTask)]
-        self.patterns, self.first_patterns = pipeline.transfers.table()
+        self.transfers = pipeline.transfers.table()
 
 
 def _tasks(pipeline: Pipeline, steps: Sequence[Step], loads: Mapping[int, WeightLoad]) -> list[Task | None]:
@@ -85,7 +85,7 @@ def _orders(pipeline: Pipeline, steps: Sequence[Step], tasks: Sequence[Task | No
         burst_end = min(round_up(end, pipeline.parameters.short_burst), stream_bytes)
         fetch_bytes = max(0, burst_end - fetched)
         if fetch_bytes:
-            pipeline.transfers.add("command", index, [strided(COMMAND_REGION, fetched, fetch_bytes)])
+            pipeline.transfers.add("command", index, [Pattern(COMMAND_REGION, fetched, fetch_bytes)])
         orders.append(Order(index, fetch_bytes, words=(end - parsed) // _WORD_BYTES, task=task))
         fetched += fetch_bytes
         parsed = end

@@ -1,45 +1,65 @@
-"""Asks for each block's input once BLOCKDEP allows, and moves it into the input buffer once there is room."""
+"""The input fetch, Arm's IFM channel: it starts each operation, and asks memory for each block's input.
 
+It runs ahead of the input buffer, by as much as the channel's read buffer holds.
+
+Waits for: the sequencer to issue an operation; room in the input buffer for the operation's first input; and the
+blocks of earlier operations to be written, as far as BLOCKDEP demands.
+Hands on: the start of an operation to the other units, and each request to the input buffer.
+"""
+
+import numpy as np
+
+from npusim.hw.diagram import DEPENDENCY, INPUT_FETCH
 from npusim.hw.engine.clock import Process
-from npusim.hw.schedule.tasks import Fetch
+from npusim.hw.memory.transfers import CHANNELS
+from npusim.hw.schedule.tasks import KernelTask
+from npusim.hw.timeline import SLICE
 from npusim.hw.units.signals import Signals
 
 
 def input_fetch(npu: Signals) -> Process:
-    """Runs ahead of the input buffer, by as much as the channel's read buffer holds."""
-    ifm, stream, clock, unit = npu.bus.channel("ifm"), npu.bus.channel("stream"), npu.clock, "the input fetch"
-    earlier_blocks = 0
+    earlier_blocks = 0  # of all the operations before this one
     for number, task in enumerate(npu.schedule.kernels, 1):
-        yield from npu.kernels_issued.reach(number, unit)
-        yield from _room_for(npu, task.fetches[0], unit)
+        first = task.fetches[0]
+        yield from npu.kernels_issued.reach(number, INPUT_FETCH)
+        yield from npu.jobs_done.reach(first.after_jobs, INPUT_FETCH)
+        yield from npu.pieces_done.reach(first.after_pieces, INPUT_FETCH)
+
         blockdep = task.operations[0].blockdep
         for fetch in task.fetches:
-            ready = clock.cycle
-            yield from npu.blocks_written.reach(earlier_blocks - max(blockdep - fetch.block_read, 0), unit)
-            npu.stalls["blockdep"] += clock.cycle - ready
-            if npu.kernels_started.count < number:
-                npu.starts[task.step] = clock.cycle
-                yield clock.work(npu.parameters.start_cycles, task.step, "dependency")
-                npu.bus.channel("scale").prefetch(sum(piece.scale_bytes > 0 for piece in task.pieces))
-                npu.kernels_started.add()
-            stream.prefetch(fetch.stream_transfers)
+            # BLOCKDEP blocks may still be unwritten at the first read, and one fewer at each later read.
+            unwritten = max(blockdep - fetch.block_read, 0)
+            stalled_since = npu.clock.cycle
+            yield from npu.blocks_written.reach(earlier_blocks - unwritten, INPUT_FETCH)
+            npu.stalls["blockdep"] += npu.clock.cycle - stalled_since
+
+            if fetch is first:
+                yield from _start(npu, task)
+            if fetch.stream_transfers:
+                npu.bus.stream.prefetch(fetch.stream_transfers)
             if fetch.ifm_transfers:
-                ifm.prefetch(1)
+                npu.bus.ifm.prefetch(1)
                 npu.inputs_asked.add()
         earlier_blocks += sum(piece.ends_block for piece in task.pieces)
 
 
-def input_buffer(npu: Signals) -> Process:
-    ifm, unit = npu.bus.channel("ifm"), "the input buffer"
-    for task in npu.schedule.kernels:
-        for fetch in task.fetches:
-            if fetch.ifm_transfers:
-                yield from npu.inputs_asked.reach(ifm.done.count + 1, unit)
-                yield from _room_for(npu, fetch, unit)
-                yield ifm.take(task.step)
-                ifm.done.add()
+def _start(npu: Signals, task: KernelTask) -> Process:
+    npu.starts[task.step] = npu.clock.cycle
+    yield npu.clock.work(npu.parameters.start_cycles, task.step, DEPENDENCY)
+    npu.bus.scale.prefetch(sum(piece.scale_bytes > 0 for piece in task.pieces))
+    npu.kernels_started.add()
 
 
-def _room_for(npu: Signals, fetch: Fetch, unit: str) -> Process:
-    yield from npu.jobs_done.reach(fetch.after_jobs, unit)
-    yield from npu.pieces_done.reach(fetch.after_pieces, unit)
+def input_slices(traffic: np.ndarray) -> np.ndarray:
+    """The unit's lane. Its reads are in flight together, so each is shown from where the one before it ends."""
+    is_input = np.isin(traffic["channel"], (CHANNELS.index("ifm"), CHANNELS.index("stream")))
+    reads = traffic[is_input]
+    reads = reads[np.argsort(reads["end"], kind="stable")]
+    ends_before = np.concatenate([[0], reads["end"]])[:-1]
+
+    slices: np.ndarray = np.zeros(len(reads), SLICE)
+    slices["step"] = reads["step"]
+    slices["start"] = np.maximum(reads["start"], ends_before)
+    slices["end"] = reads["end"]
+    slices["busy"] = np.minimum(reads["beats"], slices["end"] - slices["start"])
+    return slices

@@ -1,29 +1,36 @@
-"""Works through each job once its input has arrived and its accumulators are free."""
+"""The MAC array, Arm's MAC unit: it convolves or pools, one job at a time, into the accumulator buffer (AB).
 
+Waits for: an operation to start; a job's input to be in the input buffer; the output unit to free the job's
+accumulators; and the weight decoder, while it works.
+Hands on: finished accumulators to the output unit, and room to the input buffer.
+"""
+
+from npusim.hw.diagram import MAC_ARRAY, WEIGHT_DECODE, WEIGHT_DECODER
 from npusim.hw.engine.clock import Process
-from npusim.hw.units import weight_decoder
 from npusim.hw.units.signals import Signals
-
-_UNIT = "the MAC array"
+from npusim.hw.units.weight_decoder import decode_and_multiply
 
 
 def mac_array(npu: Signals) -> Process:
-    ifm, weights, clock = npu.bus.channel("ifm"), npu.bus.channel("weight"), npu.clock
+    clock = npu.clock
+    decode_latency = npu.parameters.decode_latency
     for number, task in enumerate(npu.schedule.kernels, 1):
-        yield from npu.kernels_started.reach(number, _UNIT)
+        yield from npu.kernels_started.reach(number, MAC_ARRAY)
         for job in task.jobs:
-            idle = clock.cycle
-            yield from ifm.done.reach(job.after_ifm_transfers, _UNIT)
-            has_input = clock.cycle
-            yield from npu.pieces_done.reach(job.after_pieces, _UNIT)
+            stalled_since = clock.cycle
+            yield from npu.inputs_arrived.reach(job.after_ifm_transfers, MAC_ARRAY)
+            npu.stalls["input"] += clock.cycle - stalled_since
+
+            stalled_since = clock.cycle
+            yield from npu.pieces_done.reach(job.after_pieces, MAC_ARRAY)
+            npu.stalls["accumulators"] += clock.cycle - stalled_since
+
             start = clock.cycle
-            yield weight_decoder.feed(weights, job, task.step)
-            if job is task.jobs[0] and job.weight_bytes and npu.parameters.decode_latency:
-                yield clock.work(npu.parameters.decode_latency, task.step, "weight_decode")
-            if start > idle:
-                npu.stalls["input"] += has_input - idle
-                npu.stalls["accumulators"] += start - has_input
-            npu.slices["mac"].extend((task.step, start, clock.cycle, job.cycles))
+            yield decode_and_multiply(npu, job, task.step)
+            if decode_latency and job.weight_bytes and job is task.jobs[0]:  # the decoder restarts and fills
+                yield clock.work(decode_latency, task.step, WEIGHT_DECODE)
+
+            npu.record(MAC_ARRAY, task.step, start, busy=job.cycles)
             if job.decode_cycles:
-                npu.slices["weights"].extend((task.step, start, clock.cycle, job.decode_cycles))
+                npu.record(WEIGHT_DECODER, task.step, start, busy=job.decode_cycles)
             npu.jobs_done.add()

@@ -2,28 +2,50 @@
 
 from collections import Counter
 
+import numpy as np
+
 from npusim.boards.system import System
-from npusim.hw.engine.clock import Clock, Progress
-from npusim.hw.memory.bus import Bus, Routing
+from npusim.hw.diagram import INPUT_FETCH, MAC_ARRAY, OUTPUT_UNIT, UNITS, Unit
+from npusim.hw.engine.clock import Clock
+from npusim.hw.engine.progress import Progress
+from npusim.hw.memory.bus import Bus
+from npusim.hw.memory.routing import Routing
 from npusim.hw.schedule.schedule import Schedule
+from npusim.hw.timeline import SLICE
 
 
 class Signals:
     def __init__(self, schedule: Schedule, system: System, routing: Routing) -> None:
-        self.schedule, self.parameters = schedule, schedule.parameters
-        clock = self.clock = Clock()
-        self.bus = Bus(clock, schedule, system, routing)
+        clock = Clock()
+        self.clock = clock
+        self.schedule = schedule
+        self.parameters = schedule.parameters
+        self.bus = Bus(clock, schedule.npu, schedule.parameters, schedule.transfers, system, routing)
+
+        # Whole operations and DMA transfers.
         self.kernels_issued = Progress(clock, "the sequencer to issue an operation")
         self.kernels_started = Progress(clock, "an operation to start")
         self.kernels_done = Progress(clock, "an operation to finish")
         self.copies_issued = Progress(clock, "the sequencer to issue a transfer")
         self.copies_done = Progress(clock, "a DMA transfer to finish")
-        self.inputs_asked = Progress(clock, "the input fetch")
-        self.jobs_done = Progress(clock, "the MAC array")
-        self.pieces_done = Progress(clock, "the output unit")
+
+        # Every unit has a count of what it has handed on. These are those of the pipeline, from its start to its end.
+        self.handed_on = {unit: Progress(clock, unit.called) for unit in UNITS}
+        self.inputs_asked = self.handed_on[INPUT_FETCH]
+        self.inputs_arrived = Progress(clock, "the ifm channel")
+        self.jobs_done = self.handed_on[MAC_ARRAY]
+        self.pieces_done = self.handed_on[OUTPUT_UNIT]
         self.blocks_written = Progress(clock, "an OFM block to be written")
-        self.starts: dict[int, int] = {}  # by step
+
+        # The record of the run.
+        self.starts: dict[int, int] = {}  # the cycle, by step
         self.ends: dict[int, int] = {}
-        # The fields of each unit's SLICE records, end to end.
-        self.slices: dict[str, list[int]] = {"dma": [], "weights": [], "mac": [], "output": []}
-        self.stalls: Counter[str] = Counter()
+        self.stalls: Counter[str] = Counter()  # cycles of waiting that the PMU counts
+        self._slices: dict[Unit, list[int]] = {unit: [] for unit in UNITS}  # SLICE fields, end to end
+
+    def record(self, unit: Unit, step: int, start: int, busy: int) -> None:
+        """Adds a slice, from `start` to this cycle, to the unit's lane. The unit worked for `busy` cycles of it."""
+        self._slices[unit].extend((step, start, self.clock.cycle, busy))
+
+    def slices_of(self, unit: Unit) -> np.ndarray:
+        return np.array(self._slices[unit], np.int64).view(SLICE)

@@ -9,9 +9,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from npudriver.npus import NPUS
-from npusim.hw.memory.bus import shares_cap
+from npusim.hw.diagram import cause_title
+from npusim.hw.memory.ports import shares_cap
 from npusim.results.data import ResultData
-from npusim.support.text import cause_title, time_text
+from npusim.support.text import time_text
 from npusim.views.style import CAUSE_COLOURS, FAINT, FONT_SIZE, GREY, INK, new_figure, plain
 
 WIDTH = 12  # inches

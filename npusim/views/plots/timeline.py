@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from npusim.boards.system import PORTS
+from npusim.hw.diagram import LANES
 from npusim.results.data import ResultData
 from npusim.views import activity
-from npusim.views.perfetto import UNIT_TITLES
 from npusim.views.plots.layer_band import draw_layer_band, stretches_of
 from npusim.views.plots.parts import SMALL, add_key, cause_colours, cycle_axis, headed_figure, note_figure, port_cap
 from npusim.views.plots.zoom import window_of
-from npusim.views.style import FAINT, FONT_SIZE, GREY, INK, PORT_COLOURS, UNIT_COLOURS, tidy, tint
+from npusim.views.style import FAINT, FONT_SIZE, GREY, INK, LANE_COLOURS, PORT_COLOURS, tidy, tint
 
 # Time is averaged in bins, so that a picture is as true, and as small, for 5,000 operations as for 3.
 _LANE_BINS, _CURVE_BINS = 640, 320
@@ -54,14 +54,15 @@ def _edges(start: int, end: int, bins: int) -> np.ndarray:
 
 
 def _draw_lanes(axes: Axes, result: ResultData, edges: np.ndarray) -> None:
-    for row, unit in enumerate(UNIT_TITLES):
-        colour, floor = UNIT_COLOURS[unit], -row - _LANE_HEIGHT / 2
+    titles = {name: lane.title for name, lane in LANES.items() if name in result._slices}  # a trace may lack a lane
+    for row, unit in enumerate(titles):
+        colour, floor = LANE_COLOURS[unit], -row - _LANE_HEIGHT / 2
         axes.axhspan(floor, floor + _LANE_HEIGHT, color=tint(FAINT), linewidth=0)
         for share, shade in ((activity.unit_held, tint(colour)), (activity.unit_busy, colour)):
             tops = floor + _LANE_HEIGHT * share(result, unit, edges).clip(max=1)
             axes.stairs(tops, edges, baseline=floor, fill=True, color=shade, linewidth=0, gid=unit)
-    axes.set_yticks(-np.arange(len(UNIT_TITLES)), UNIT_TITLES.values())
-    axes.set_ylim(0.5 - len(UNIT_TITLES), 0.5)
+    axes.set_yticks(-np.arange(len(titles)), titles.values())
+    axes.set_ylim(0.5 - len(titles), 0.5)
     axes.tick_params(left=False)
     _side_note(axes, "solid: working\npale: stalled\ngrey: idle")
 
@@ -72,7 +73,7 @@ def _draw_share(axes: Axes, share: np.ndarray, edges: np.ndarray, colour: str) -
 
 def _draw_macs(axes: Axes, result: ResultData, edges: np.ndarray) -> None:
     share = activity.mac_utilisation(result, edges)
-    _draw_share(axes, share, edges, UNIT_COLOURS["mac"])
+    _draw_share(axes, share, edges, LANE_COLOURS["mac"])
     _label_row(axes, "MAC utilisation", 0, 1)
     _side_note(axes, f"mean: {share.mean():.1%}")
 

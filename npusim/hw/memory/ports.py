@@ -1,0 +1,52 @@
+"""The NPU's AXI ports, set up from the memory system behind them and the limits that the driver programmed."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from npudriver.driver import AxiLimits
+from npudriver.npus import Npu
+from npusim.boards.parameters import Parameters
+from npusim.boards.system import PORTS, System
+from npusim.hw.memory import axi
+
+
+def ports_of(npu: Npu, kind: str) -> range:
+    """The numbers of the ports of one kind. The SRAM ports come first."""
+    first = 0 if kind == "sram" else npu.ports("sram")
+    return range(first, first + npu.ports(kind))
+
+
+def shares_cap(kind: str) -> bool:
+    """The external ports lead to one memory, so one cap holds them all. Each SRAM port has its own."""
+    return kind == "ext"
+
+
+def port_sides(npu: Npu, parameters: Parameters, system: System, limits: Mapping[str, AxiLimits]) -> np.ndarray:
+    """The `axi.SIDE` records at the start of a run, by port and then by `axi.READ` or `axi.WRITE`."""
+    port_count = sum(npu.ports(kind) for kind in PORTS)
+    sides = np.zeros((port_count, len((axi.READ, axi.WRITE))), axi.SIDE)
+    for kind in PORTS:
+        memory = system.port(kind)
+        on_the_way = memory.path_latency + parameters.bus_latency
+        ports = ports_of(npu, kind)
+        for port in ports:
+            reads = sides[port, axi.READ]
+            reads["latency"] = memory.read_latency + on_the_way
+            reads["most_outstanding"] = _tighter(limits[kind].reads, memory.max_reads)
+
+            writes = sides[port, axi.WRITE]
+            writes["latency"] = memory.write_latency + on_the_way
+            writes["most_outstanding"] = _tighter(limits[kind].writes, memory.max_writes)
+
+            both = sides[port]
+            both["period"] = memory.period
+            both["pulse_on"] = memory.pulse_on
+            both["cap"] = memory.bandwidth_cap
+            both["budget"] = ports.start if shares_cap(kind) else port
+    return sides
+
+
+def _tighter(of_npu: int, of_memory: int) -> int:
+    """Of two limits on outstanding bursts. A memory with 0 has none."""
+    return min(of_npu, of_memory) if of_memory else of_npu

@@ -1,0 +1,40 @@
+"""Where each region lies on the bus: at which address, and behind which ports."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from npudriver.driver import AxiLimits, Pointer
+from npudriver.errors import Fault
+from npudriver.isa.registers import REGIONS
+from npudriver.npus import Npu
+from npusim.hw.memory.ports import ports_of
+from npusim.hw.memory.transfers import COMMAND_REGION
+
+
+@dataclass(frozen=True)
+class Routing:
+    """What the driver programmed."""
+
+    stream: Pointer
+    bases: Mapping[int, Pointer]  # by region
+    limits: Mapping[str, AxiLimits]  # by kind of port
+
+
+def routed(scheduled: np.ndarray, npu: Npu, routing: Routing) -> np.ndarray:
+    """A copy of the `axi.PATTERN` records, with bus addresses and ports in place of offsets into regions."""
+    patterns = scheduled.copy()
+    pointers = {**routing.bases, COMMAND_REGION: routing.stream}
+    for region in np.unique(patterns["region"]).tolist():
+        if region not in pointers:
+            raise Fault(f"region {region} of {REGIONS} is not mapped", "bus_abort")
+        base = pointers[region]
+        ports = ports_of(npu, base.port)
+        burst_limit = routing.limits[base.port].burst_bytes
+        in_region = patterns["region"] == region
+        patterns["address"][in_region] += base.address
+        patterns["first_port"][in_region] = ports.start
+        patterns["port_count"][in_region] = len(ports)
+        patterns["longest_burst"][in_region] = np.minimum(patterns["longest_burst"][in_region], burst_limit)
+    return patterns
