@@ -2,7 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 export VELAS ?= $(CURDIR)/build/velas
-VELA_VERSIONS = 3.9.0 3.12.0 4.2.0 4.5.0 5.0.0 5.1.0 5.2.0
+VELA_VERSIONS := $(shell cat conformance/graphs/releases.txt)
+# What installs them. "uv pip" is much faster, but does not read pip's configuration.
+VELA_INSTALLER ?= $(VENV)/bin/python -m pip
 
 .PHONY: demo examples test test-rtl icarus lint rtl-cycles rtl-faults velas conformance-graphs conformance-tosa
 
@@ -65,7 +67,7 @@ velas: $(VELA_VERSIONS:%=$(VELAS)/%/bin/vela)
 # Each release has an environment of its own. Vela 3 is built from source, for the libraries of its day.
 $(VELAS)/%/bin/vela: | $(VENV)/bin/pip3
 	$(VENV)/bin/python -m venv --without-pip $(VELAS)/$*
-	$(VENV)/bin/python -m pip --python $(VELAS)/$*/bin/python install --quiet --no-compile ethos-u-vela==$* \
+	PIP_PYTHON=$(VELAS)/$* UV_PYTHON=$(VELAS)/$* $(VELA_INSTALLER) install --quiet --no-compile ethos-u-vela==$* \
 	  $(if $(filter 3.%,$*),"numpy<2; python_version<'3.13'" "setuptools<80")
 
 lint: $(VENV)/.npusim-dev

@@ -2,23 +2,18 @@
 
 import hashlib
 import os
+import resource
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 from npudriver import files
 
 BUILD = Path(__file__).parents[2] / "build"
-FAMILIES = {
-    "3.9.0": ("u55", "u65"),
-    "3.12.0": ("u55", "u65"),
-    "4.2.0": ("u55", "u65", "u85"),
-    "4.5.0": ("u55", "u65", "u85"),
-    "5.0.0": ("u55", "u65", "u85"),
-    "5.1.0": ("u55", "u65", "u85"),
-    "5.2.0": ("u55", "u65", "u85"),
-}
-_SECONDS = 120
+VERSIONS = Path(__file__).with_name("releases.txt").read_text().split()  # the Makefile reads it too
+FAMILIES = {version: ("u55", "u65") if version.startswith("3.") else ("u55", "u65", "u85") for version in VERSIONS}
+_SECONDS = 120  # of processor time, so that a busy machine gives the same verdicts
 
 
 class VelaRefusedError(Exception):
@@ -40,11 +35,14 @@ def compile_with(version, model, options, parent):
         shutil.rmtree(folder, ignore_errors=True)
         files.write_files({folder / "model.tflite": model})
         command = [command_of(version), "model.tflite", "--output-dir", ".", "--enable-debug-db", *options]
-        try:
-            ran = subprocess.run(command, cwd=folder, capture_output=True, timeout=_SECONDS)
-            log.write_bytes(ran.stdout + ran.stderr)
-        except subprocess.TimeoutExpired:
-            log.write_text(f"it did not end within {_SECONDS} seconds")
+        ran = subprocess.run(command, cwd=folder, capture_output=True, preexec_fn=_limit_processor_time)
+        timed_out = ran.returncode == -signal.SIGXCPU
+        log.write_bytes(f"it did not end within {_SECONDS} seconds".encode() if timed_out else ran.stdout + ran.stderr)
     if not (folder / "model_vela.tflite").exists():
         raise VelaRefusedError((log.read_text(errors="replace").strip() or "it printed nothing").splitlines()[-1])
     return folder
+
+
+def _limit_processor_time():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_CPU, (_SECONDS, _SECONDS + 1))
