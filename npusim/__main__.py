@@ -3,15 +3,18 @@
 import gc
 import signal
 import sys
+import time
 from typing import NoReturn
 
 _ALLOCATIONS_A_COLLECTION = 100_000  # Numba brings so many objects that visiting them took a fifth of a run
+_PAUSE_SECONDS = 0.01
 
 
 class _CtrlC:
     """Compiled libraries turn a KeyboardInterrupt into other errors, and their callbacks swallow it."""
 
     pressed = False
+    _is_in_hook = False
 
     def install(self) -> None:
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
@@ -24,11 +27,20 @@ class _CtrlC:
 
     def _swallowed(self, unraisable: "sys.UnraisableHookArgs") -> None:
         if unraisable.exc_type is KeyboardInterrupt:
-            from threading import Timer
+            from threading import Thread
 
-            Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()  # by then the callback has returned
+            self._is_in_hook = True
+            Thread(target=self._press_again).start()
+            self._is_in_hook = False
         elif not self.pressed:
             sys.__unraisablehook__(unraisable)
+
+    def _press_again(self) -> None:
+        """An interrupt inside the hook would be lost, however long a busy machine takes to leave it."""
+        time.sleep(_PAUSE_SECONDS)
+        while self._is_in_hook:
+            time.sleep(_PAUSE_SECONDS)
+        signal.raise_signal(signal.SIGINT)
 
 
 def script() -> int:

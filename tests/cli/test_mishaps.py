@@ -12,8 +12,11 @@ from pathlib import Path
 import pytest
 
 import npusim
+from tests.waiting import HANG_SECONDS
 
-SWALLOWED = "ctypes.CFUNCTYPE(None)(press)(); [time.sleep(0.01) for _ in range(3000)]"
+SWALLOWED = f"ctypes.CFUNCTYPE(None)(press)(); [time.sleep(0.01) for _ in range({100 * HANG_SECONDS})]"
+# As on a busy machine, the thread that presses again gets far ahead of the one that started it.
+DELAYED = f"go = Thread.start; Thread.start = lambda thread: (go(thread), time.sleep(0.2)); {SWALLOWED}"
 CONVERTED = "try: press()\n    except KeyboardInterrupt: raise ImportError('initialization failed')"
 
 
@@ -29,10 +32,13 @@ def start(*arguments, folder, before=None, **variables):
     )
 
 
-@pytest.mark.parametrize("library", ["press()", SWALLOWED, CONVERTED], ids=["raised", "swallowed", "converted"])
+@pytest.mark.parametrize(
+    "library", ["press()", SWALLOWED, DELAYED, CONVERTED], ids=["raised", "swallowed", "delayed", "converted"]
+)
 def test_ctrl_c_in_mid_write_keeps_the_old_file(tmp_path, library):
     script = f"""
 import ctypes, signal, sys, time
+from threading import Thread
 import npusim.cli.disasm, npusim.__main__
 from npudriver import files
 def press(): signal.raise_signal(signal.SIGINT)
@@ -63,7 +69,8 @@ def test_a_disk_that_fills_keeps_the_old_file(tmp_path, demo_model, option):
     def fill():
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
-    child = start("-m", "npusim", "run", demo_model, option, kept.name, folder=tmp_path, before=fill)
+    # Without -B, Python would leave cut-off bytecode for other tests to find.
+    child = start("-B", "-m", "npusim", "run", demo_model, option, kept.name, folder=tmp_path, before=fill)
     message = child.communicate()[1]
     assert (message.splitlines()[-1], child.returncode) == ("npusim: cannot write kept.svg: File too large", 2)
     assert "Traceback" not in message

@@ -5,11 +5,12 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+
+from tests.waiting import HANG_SECONDS, wait_until
 
 QUICK = ("--plot-format", "none", "-j", 1)
 
@@ -76,16 +77,20 @@ def test_a_files_name_stays_text(npusim, demo_model):
 def test_ctrl_c_leaves_whole_lines_and_no_traceback(npusim, demo_model):
     command = [sys.executable, "-m", "npusim", "sweep", demo_model, "--vary", "ext.read_latency=1..2000", "-j", "2"]
     store = Path("sweep/points.jsonl")
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
-        while process.poll() is None and not (store.exists() and store.read_text().count("\n") > 8):
-            time.sleep(0.02)
+
+    def as_in_a_terminal():
+        os.setsid()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a job in the background ignores it
+
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal) as process:
+        wait_until(lambda: process.poll() is not None or (store.exists() and store.read_text().count("\n") > 8))
         os.killpg(process.pid, signal.SIGINT)
-        said = process.communicate(timeout=60)[1]
+        said = process.communicate(timeout=HANG_SECONDS)[1]
     assert (process.returncode, "Traceback" in said, "to resume" in said) == (130, False, True)
-    assert all(json.loads(line) for line in store.read_text().splitlines())
-    assert (
-        json.loads(npusim("sweep", demo_model, "--vary", "ext.read_latency=1..9", "--json", *QUICK).out)["resumed"] > 6
-    )
+    _, *kept = map(json.loads, store.read_text().splitlines())
+    latencies = ",".join(str(line["point"]["ext.read_latency"]) for line in kept)  # workers finish in any order
+    again = npusim("sweep", demo_model, "--vary", f"ext.read_latency={latencies}", "--json", *QUICK)
+    assert json.loads(again.out)["resumed"] == len(kept) >= 8
 
 
 def test_the_nearest_miss_is_named(npusim, demo_model):

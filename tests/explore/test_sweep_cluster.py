@@ -3,6 +3,7 @@ import shutil
 import signal
 import socket
 import sys
+from contextlib import ExitStack
 
 import dask
 import pytest
@@ -10,15 +11,16 @@ from distributed import Client, LocalCluster
 
 from npusim import Error, sweep
 from npusim.explore.sweeps import cluster
+from tests.waiting import HANG_SECONDS, wait_until
 
 GRID = {"ext.read_latency": "16..768:16"}
 
 
-def test_a_cluster_without_the_files_survives_the_death_of_a_worker(demo_model, tmp_path):
+def test_a_cluster_without_the_files_survives_the_death_of_a_worker(demo_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", HANG_SECONDS)
     model = shutil.copy(demo_model, tmp_path)
     expected = sweep(model, GRID, jobs=1)
     with (
-        dask.config.set({"distributed.comm.timeouts.connect": "5s"}),  # how long the dead worker is called
         LocalCluster(
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
@@ -29,6 +31,7 @@ def test_a_cluster_without_the_files_survives_the_death_of_a_worker(demo_model, 
             env={"NPUSIM_CACHE": str(tmp_path / "workers")},
         ) as local,
         Client(local, set_as_default=False) as client,
+        ExitStack() as after_the_death,
     ):
         pids, killed = client.run(os.getpid), []
 
@@ -36,11 +39,13 @@ def test_a_cluster_without_the_files_survives_the_death_of_a_worker(demo_model, 
             if finished == 1:
                 os.remove(model)
             if finished == 10:
+                # How long the scheduler calls the dead worker. A call to a live one that takes longer is made again.
+                after_the_death.enter_context(dask.config.set({"distributed.comm.timeouts.connect": "2s"}))
                 killed.append(next(at[0] for key, at in client.who_has().items() if key.startswith("_held")))
                 os.kill(pids[killed[0]], signal.SIGKILL)
 
         rows = sweep(model, GRID, scheduler=local.scheduler_address, output=tmp_path / "out", on_progress=interfere)
-        assert killed[0] not in client.nthreads()
+        wait_until(lambda: killed[0] not in client.nthreads())
     assert rows == expected
     assert not (tmp_path / "workers").exists()
 

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings, strategies
+from hypothesis import HealthCheck, given, settings, strategies
 from rich.cells import cell_len
 
 from npusim.support.text import shorten
@@ -18,7 +18,7 @@ def test_what_stays_of_a_name(name, shown):
     assert shorten(name, 20) == shown
 
 
-@settings(derandomize=True, database=None, deadline=None)
+@settings(derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 @given(strategies.text(max_size=80), strategies.integers(1, 40))
 def test_any_name_fits_and_is_printable(name, width):
     shown = shorten(name, width)

@@ -13,6 +13,7 @@ from npusim.cli import main
 from npusim.demo.graph import Graph, Quantization
 from npusim.demo.layers import conv
 from tests.missing import give_up
+from tests.waiting import HANG_SECONDS
 
 NAME = "</script>$x_1$,=1+1"
 MARKUP = "=<b>&amp;%{x}<br>"  # a formula to a spreadsheet, and tags to Plotly
@@ -47,6 +48,8 @@ def opened(browser, folder):
         page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(error))
         page.on("request", lambda request: requests.append(request.url))
+        page.set_default_timeout(1000 * HANG_SECONDS)
+        expect.set_options(timeout=1000 * HANG_SECONDS)
         page.goto(address)
         page.locator("#timeline .point").first.wait_for()
         yield page, complaints, requests
@@ -74,12 +77,15 @@ def test_the_timeline_zooms_and_goes_back(page):
     area = page.locator("#timeline .nsewdrag").first
     area.scroll_into_view_if_needed()
     box = area.bounding_box()
+    # Plotly counts presses within 0.3 s as a double click, so the page's clock moves only between the two gestures.
+    page.clock.set_fixed_time("2100-01-01T12:00")
     page.mouse.move(box["x"] + box["width"] / 4, box["y"] + 20)
     page.mouse.down()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 20, steps=4)
     page.mouse.up()
     page.wait_for_function("timeline.layout.xaxis.range[0] > 0")
     assert shown() == pytest.approx([total / 4, total / 2], rel=0.02)
+    page.clock.set_fixed_time("2100-01-01T12:01")
     area.dblclick(delay=30)
     page.wait_for_function(f"timeline.layout.xaxis.range[1] == {total}")
 
