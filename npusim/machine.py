@@ -8,13 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from npudriver.driver import DEFAULT_LIMITS, Driver
+from npudriver.driver import DEFAULT_LIMITS, AxiLimits, Driver, Job, Reading
 from npudriver.errors import Error, Fault
+from npudriver.npus import Npu
 from npudriver.program import CpuNode, NpuNode, Role
-from npudriver.runner import Invoke, Runner
+from npudriver.runner import Runner
+from npusim.boards.system import System
 from npusim.cpu.operators import Cpu
 from npusim.deployment.deploying import Deployment
-from npusim.npu.device import SimulatedNpu
+from npusim.hw.timeline import Timeline
+from npusim.npu.address_space import AddressSpace, BusMemory
+from npusim.npu.cache import StreamCache
+from npusim.npu.peripheral import Peripheral
+from npusim.npu.records import Launch, Outcome, Wanted
+from npusim.npu.run_stream import run_stream
 from npusim.ops.naming import named_fault
 from npusim.results.recording import Recording
 from npusim.results.watcher import OnLayer, OnOperation, Watcher, Watching
@@ -24,12 +31,11 @@ class Machine:
     """Like the hardware, it does one thing at a time. Use it only through `turn`."""
 
     def __init__(self, deployment: Deployment) -> None:
-        npu = deployment.program.npu
-        self.device = SimulatedNpu(npu, deployment.system)
-        self.device.has_constants = deployment.program.has_constants
-        self._limits = dict(DEFAULT_LIMITS[npu.family.name])  # the driver programs them before each stream
         self.cpu = Cpu(deployment.program.tensors)
-        self.runner = Runner(deployment.program, Driver(self.device, self._limits), deployment.memory_mode, self.cpu)
+        self.runner = Runner(deployment.program, deployment.memory_mode, self.cpu)
+        self._space = AddressSpace(BusMemory(*allocation) for allocation in self.runner.allocations)
+        self._internal_ram = np.zeros(deployment.program.npu.internal_bytes, np.uint8)  # outlasts streams and resets
+        self._cache = StreamCache()
         self._watching = Watching(deployment.program, self.runner.value)
         self._deployment = deployment
         self._lock = threading.Lock()
@@ -85,33 +91,65 @@ class Machine:
         on_layer: OnLayer | None = None,
     ) -> list[np.ndarray] | None:
         """Computes if there are inputs, and times if there is a recording."""
-        self.device.computes = inputs is not None
-        if recording:
-            self.device.system = recording.system
-            for kind, limits in self._limits.items():
-                self._limits[kind] = limits._replace(burst_bytes=recording.system.port(kind).max_burst)
         watcher = self._watching.start(on_operation, on_layer)
-        observe = partial(self._observe, recording, watcher)
+        wanted = Wanted(
+            values=inputs is not None,
+            timed_in=recording.system if recording else None,
+            typical_weights=not self.runner.program.has_constants,
+        )
+        on_node = partial(self._run_node, wanted, recording, watcher)
         if inputs is None:
-            self.runner.start_streams(observe)
+            self.runner.start_streams(on_node)
             return None
-        outputs = self.runner.run(inputs, observe, partial(self._observe, None, None))
+        initialiser = partial(self._run_node, Wanted(), None, None)
+        outputs = self.runner.run(inputs, on_node, initialiser)
         if watcher:
             watcher.end()
         return outputs
 
-    def _observe(
-        self, recording: Recording | None, watcher: Watcher | None, node: NpuNode | CpuNode, invoke: Invoke | None
+    def _run_node(
+        self,
+        wanted: Wanted,
+        recording: Recording | None,
+        watcher: Watcher | None,
+        node: NpuNode | CpuNode,
+        job: Job | None,
     ) -> None:
-        device = self.device
-        device.times = recording is not None
-        device.on_operation = watcher.begin(node, device.times) if watcher else None
-        try:
-            reading = invoke() if invoke else None
-        except Fault as fault:
-            assert isinstance(node, NpuNode)
-            raise named_fault(device.fault or fault, node, device.npu) from None
+        if watcher:
+            wanted = wanted._replace(on_work=watcher.begin(node, recording is not None))
+        if isinstance(node, CpuNode):
+            if recording:
+                recording.add(node, None, None)
+            return
+        assert job
+        reading, timeline = self._run_job(node, job, wanted)
         if recording:
-            recording.add(node, reading, device.timeline)
-        if watcher and isinstance(node, NpuNode) and device.timeline:
-            watcher.timed(node, device.timeline)
+            recording.add(node, reading, timeline)
+        if watcher and timeline:
+            watcher.timed(node, timeline)
+
+    def _run_job(self, node: NpuNode, job: Job, wanted: Wanted) -> tuple[Reading | None, Timeline | None]:
+        """The driver resets the NPU before each job, so each can have a peripheral that is built for it."""
+        npu = self.runner.program.npu
+        outcome = Outcome()
+
+        def run(launch: Launch) -> Outcome:
+            nonlocal outcome
+            outcome = run_stream(launch, self._space, npu, self._internal_ram, wanted, self._cache)
+            return outcome
+
+        device = Peripheral(npu, run)
+        try:
+            if wanted.timed_in is None:
+                Driver(device).invoke(job)
+                return None, None
+            reading = Driver(device, _port_limits(npu, wanted.timed_in)).measure(job)
+            return reading, outcome.timeline
+        except Fault as fault:
+            raise named_fault(outcome.fault or fault, node, npu) from None  # the outcome says more than STATUS can
+
+
+def _port_limits(npu: Npu, system: System) -> dict[str, AxiLimits]:
+    """What the driver is to program: its usual limits, with the system's longest bursts."""
+    usual = DEFAULT_LIMITS[npu.family.name]
+    return {kind: limits._replace(burst_bytes=system.port(kind).max_burst) for kind, limits in usual.items()}

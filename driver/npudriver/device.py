@@ -1,19 +1,20 @@
-"""All that the driver needs from an NPU, be it a model or RTL."""
+"""All that software sees of an NPU, be it a model or RTL: registers, time and an interrupt line."""
 
 from typing import Protocol
 
-import numpy as np
-
 
 class Device(Protocol):
+    """Memory is no part of this. The host decides where things lie, and tells the NPU through its registers."""
+
+    @property
+    def interrupt(self) -> bool:
+        """Whether the interrupt line is high."""
+
     def read(self, offset: int) -> int:
         """Reads a 32-bit register."""
 
     def write(self, offset: int, value: int) -> None:
         """Writes a 32-bit register."""
 
-    def map(self, buffer: np.ndarray) -> int:
-        """Shares a byte array with the NPU, and returns its bus address, which is a multiple of 16."""
-
-    def wait_for_interrupt(self) -> None:
-        """Returns once the interrupt line is high."""
+    def advance(self, cycles: int) -> int:
+        """Lets that many cycles pass, or fewer if the interrupt line rises first. Returns how many passed."""

@@ -13,6 +13,7 @@ from npudriver.npus import npu_with_config
 
 _RESET_POLLS = 100_000
 _ALIGNMENT = 16
+_LONGEST_WAIT = 1 << pmu.CYCLE_COUNTER_WIDTH  # cycles
 
 
 class AxiLimits(NamedTuple):
@@ -34,6 +35,14 @@ class Pointer(NamedTuple):
     port: str  # 'sram' or 'ext'
 
 
+class Job(NamedTuple):
+    """A stream to run, and where the host has put it and its regions."""
+
+    payload: Payload
+    stream: Pointer
+    bases: Mapping[int, Pointer]  # by region
+
+
 @dataclass(frozen=True)
 class Reading:
     """What the PMU counted during one run."""
@@ -42,13 +51,36 @@ class Reading:
     events: dict[str, int]
 
 
+def check_compatible(payload: Payload, config_word: int, id_word: int) -> None:
+    """Refuses a stream that an NPU with those words in CONFIG and ID cannot run."""
+    if payload.config_word is None:
+        return
+    npu = npu_with_config(config_word)
+    built, present = CONFIG.unpack(payload.config_word), CONFIG.unpack(config_word)
+    ports = ("sram_ports_log2", "ext_ports_log2") if npu.is_u85 else ()
+    differing = [name for name in ("product", "macs_log2", "stream_version", *ports) if built[name] != present[name]]
+    if built["custom_dma"] > present["custom_dma"]:
+        differing.append("custom_dma")
+    if differing:
+        raise Error(
+            f"the stream was compiled for {npu_with_config(payload.config_word).name} (CONFIG "
+            f"{payload.config_word:#010x}) and this is {npu.name}: they differ in {', '.join(differing)}"
+        )
+    needed, actual = ID.unpack(payload.id_word or 0), ID.unpack(id_word)
+    if needed["arch_major"] != actual["arch_major"] or needed["arch_minor"] > actual["arch_minor"]:
+        raise Error(
+            f"the stream needs architecture {needed['arch_major']}.{needed['arch_minor']} and "
+            f"{npu.name} has {actual['arch_major']}.{actual['arch_minor']}"
+        )
+
+
 class Driver:
     def __init__(self, device: Device, limits: Mapping[str, AxiLimits] | None = None) -> None:
         self.device = device
-        self.npu = npu_with_config(device.read(CONFIG.offset))
+        self._config_word = device.read(CONFIG.offset)
+        self.npu = npu_with_config(self._config_word)
         self._limits = limits or DEFAULT_LIMITS[self.npu.family.name]
         self._pmu = pmu.pmu_of(self.npu)
-        self.reset()
 
     def reset(self) -> None:
         self._write(registers.RESET, privileged=1)
@@ -58,33 +90,55 @@ class Driver:
             raise Fault("the NPU did not take the secure, privileged level")
         self._program_ports()
 
-    def invoke(
-        self, payload: Payload, stream: Pointer, bases: Mapping[int, Pointer], events: Sequence[str] = ()
-    ) -> Reading:
-        """Runs the payload's stream, which is already mapped at `stream`, to its end."""
-        self.check_compatible(payload)
-        for what, pointer in {"the stream": stream, **{f"region {n}": base for n, base in bases.items()}}.items():
-            if pointer.address % _ALIGNMENT:
-                raise Error(f"{what} is not aligned to {_ALIGNMENT} bytes")
-        self.reset()
-        self._write(CMD)  # keeps clock and power on
+    def invoke(self, job: Job) -> None:
+        """Runs the job's stream to its end."""
+        self._prepare(job)
+        self._start(job)
+        self._await_end()
+        self._allow_sleep()
+
+    def measure(self, job: Job, events: Sequence[str] = ()) -> Reading:
+        """Runs the job's stream to its end, while the PMU counts its cycles and those events."""
+        self._prepare(job)
         self._start_counters(events)
-        self._write_address(registers.QBASE, stream.address)
-        self._write(registers.QSIZE, value=len(payload.stream))
-        self._write(registers.QCONFIG, route=registers.ROUTE_PORTS.index(stream.port))
-        for region, base in bases.items():
-            self._write_address(registers.BASEP[region], base.address)
-        routes = {f"region{region}": registers.ROUTE_PORTS.index(base.port) for region, base in bases.items()}
-        self._write(registers.REGIONCFG, **routes)
-        self._write(CMD, run=1)
+        self._start(job)
         self._await_end()
         reading = self._read_counters(events)
-        self._write(CMD, clock_gating=1, power_gating=1)
+        self._allow_sleep()
         return reading
+
+    def _prepare(self, job: Job) -> None:
+        check_compatible(job.payload, self._config_word, self.device.read(ID.offset))
+        if job.stream.address % _ALIGNMENT:
+            raise Error(f"the stream is not aligned to {_ALIGNMENT} bytes")
+        for region, base in job.bases.items():
+            if base.address % _ALIGNMENT:
+                raise Error(f"region {region} is not aligned to {_ALIGNMENT} bytes")
+        self.reset()
+        self._write(CMD)  # keeps clock and power on
+
+    def _start(self, job: Job) -> None:
+        self._write_address(registers.QBASE, job.stream.address)
+        self._write(registers.QSIZE, value=len(job.payload.stream))
+        self._write(registers.QCONFIG, route=registers.ROUTE_PORTS.index(job.stream.port))
+        for region, base in job.bases.items():
+            self._write_address(registers.BASEP[region], base.address)
+        routes = {f"region{region}": registers.ROUTE_PORTS.index(base.port) for region, base in job.bases.items()}
+        self._write(registers.REGIONCFG, **routes)
+        self._write(CMD, run=1)
+
+    def _allow_sleep(self) -> None:
+        self._write(CMD, clock_gating=1, power_gating=1)
+
+    def _await_interrupt(self) -> None:
+        if not self.device.interrupt:
+            self.device.advance(_LONGEST_WAIT)
+        if not self.device.interrupt:
+            raise Error("the NPU is stopped, so no interrupt will come")
 
     def _await_end(self) -> None:
         while True:  # OP_IRQ interrupts without stopping
-            self.device.wait_for_interrupt()
+            self._await_interrupt()
             self._write(CMD, clear_irq=1)
             status = self._read(STATUS)
             flag = next((flag for flag in registers.FAULTS if status[flag]), None)
@@ -95,28 +149,6 @@ class Driver:
             self.reset()
             cause = f"reported {registers.FAULTS[flag]}" if flag else "stopped before the end of the stream"
             raise Fault(f"the NPU {cause}", flag or "end_of_stream", offset)
-
-    def check_compatible(self, payload: Payload) -> None:
-        if payload.config_word is None:
-            return
-        built, present = CONFIG.unpack(payload.config_word), self._read(CONFIG)
-        ports = ("sram_ports_log2", "ext_ports_log2") if self.npu.is_u85 else ()
-        differing = [
-            name for name in ("product", "macs_log2", "stream_version", *ports) if built[name] != present[name]
-        ]
-        if built["custom_dma"] > present["custom_dma"]:
-            differing.append("custom_dma")
-        if differing:
-            raise Error(
-                f"the stream was compiled for {npu_with_config(payload.config_word).name} (CONFIG "
-                f"{payload.config_word:#010x}) and this is {self.npu.name}: they differ in {', '.join(differing)}"
-            )
-        needed, actual = ID.unpack(payload.id_word or 0), self._read(ID)
-        if needed["arch_major"] != actual["arch_major"] or needed["arch_minor"] > actual["arch_minor"]:
-            raise Error(
-                f"the stream needs architecture {needed['arch_major']}.{needed['arch_minor']} and "
-                f"{self.npu.name} has {actual['arch_major']}.{actual['arch_minor']}"
-            )
 
     def _program_ports(self) -> None:
         for route, port in enumerate(registers.ROUTE_PORTS):

@@ -9,15 +9,15 @@ from typing import Protocol
 import numpy as np
 
 from npudriver import limits
+from npudriver.allocation import Allocator
 from npudriver.arena import Arena
 from npudriver.control_flow import CALL_ONCE, IF, WHILE, assumed_path, check_calls, needed_after
-from npudriver.driver import Driver, Pointer, Reading
+from npudriver.driver import Job, Pointer
 from npudriver.errors import Error
 from npudriver.layouts import LAYOUTS
 from npudriver.program import CpuNode, Graph, NpuNode, Program
 
-Invoke = Callable[[], Reading]
-Observer = Callable[[NpuNode | CpuNode, Invoke | None], object]
+OnNode = Callable[[NpuNode | CpuNode, Job | None], object]
 
 _log = logging.getLogger(__name__)
 
@@ -32,27 +32,27 @@ class Operators(Protocol):
         """Forgets all state."""
 
 
-def _just_run(node: NpuNode | CpuNode, invoke: Invoke | None) -> None:
-    if invoke:
-        invoke()
-
-
 class Runner:
-    """`observer` is called for each node. For an NPU node it must call the function that it is given, once.
+    """Owns the program's memory, and gives it bus addresses. `allocations` is what the NPU must be able to reach.
 
-    The nodes that CALL_ONCE runs belong to no inference, so they go to an observer of their own.
+    `on_node` is called for each node. An NPU node comes with a job, which `on_node` must give to a driver.
+    The nodes that CALL_ONCE runs belong to no inference, so they go to `initialiser` if there is one.
     """
 
-    def __init__(self, program: Program, driver: Driver, memory_mode: str, cpu: Operators) -> None:
-        self.program, self._driver = program, driver
+    def __init__(self, program: Program, memory_mode: str, cpu: Operators) -> None:
+        self.program = program
         self._ports = LAYOUTS[memory_mode]
         check_calls(program)
         self._arena = Arena(program)
         self.buffers = self._arena.buffers
-        self._addresses = [driver.device.map(buffer) for buffer in self.buffers]
+        allocator = Allocator()
+        self._addresses = [
+            allocator.place(memory.role, buffer) for memory, buffer in zip(program.memories, self.buffers, strict=True)
+        ]
         self._streams = {
-            node: driver.device.map(np.frombuffer(node.payload.stream, np.uint8)) for node in program.npu_nodes
+            node: allocator.place(node.name, np.frombuffer(node.payload.stream, np.uint8)) for node in program.npu_nodes
         }
+        self.allocations = allocator.allocations
         self._cpu = cpu
         self._initialised: set[int] = set()
         self.warnings: list[str] = []  # of where a device may give other values
@@ -72,41 +72,39 @@ class Runner:
         self._cpu.reset()
         self._initialised.clear()
 
-    def run(
-        self, inputs: Sequence[np.ndarray], observer: Observer = _just_run, initialiser: Observer = _just_run
-    ) -> list[np.ndarray]:
+    def run(self, inputs: Sequence[np.ndarray], on_node: OnNode, initialiser: OnNode | None = None) -> list[np.ndarray]:
         if any(node.payload.separate_io for node, _ in self._arena.state):
             raise Error(
                 "with separate I/O regions Vela reads a variable from one region and writes it to another, "
                 "which leaves only timing; compile without --separate-io-regions"
             )
-        self._iterations, self._initialiser = 0, initialiser
+        self._iterations, self._initialiser = 0, initialiser or on_node
         main = self.program.graphs[0]
         for index, values in zip(main.inputs, inputs, strict=True):
             self._arena.write(index, values)
-        self._run_graph(main, observer)
+        self._run_graph(main, on_node)
         return [self.value(index).copy() for index in main.outputs]
 
-    def start_streams(self, observer: Observer = _just_run) -> None:
+    def start_streams(self, on_node: OnNode) -> None:
         """Starts the streams of one inference on whatever is in memory, and runs no CPU operator."""
         for node in assumed_path(self.program):
-            observer(node, self._invocation(node) if isinstance(node, NpuNode) else None)
+            on_node(node, self._job(node) if isinstance(node, NpuNode) else None)
 
     def value(self, index: int) -> np.ndarray:
         """What a tensor holds at this moment. The arena is reused, so that may be a later tensor's bytes."""
         return self._arena.read(index)
 
-    def _run_graph(self, graph: Graph, observer: Observer) -> None:
+    def _run_graph(self, graph: Graph, on_node: OnNode) -> None:
         for node in graph.nodes:
             if isinstance(node, NpuNode):
                 self._arena.copy_in(node)
-                observer(node, self._invocation(node))
+                on_node(node, self._job(node))
                 self._arena.copy_out(node)
                 continue
-            observer(node, None)
+            on_node(node, None)
             if node.graphs:
                 with self._keeping(needed_after(graph, node), node):
-                    self._run_caller(node, observer)
+                    self._run_caller(node, on_node)
             else:
                 self._run_operator(node)
 
@@ -118,31 +116,31 @@ class Runner:
         for index, values in zip(written, results, strict=True):
             self._arena.write(index, values)
 
-    def _run_caller(self, node: CpuNode, observer: Observer) -> None:
+    def _run_caller(self, node: CpuNode, on_node: OnNode) -> None:
         graphs = [self.program.graphs[index] for index in node.graphs]
         if node.operator == IF:
             branch = graphs[0] if self._holds(node.inputs[0], node) else graphs[1]
-            self._call(branch, node.inputs[1:], node, observer)
+            self._call(branch, node.inputs[1:], node, on_node)
             self._hand_over(branch.outputs, node.outputs, node)
         elif node.operator == WHILE:
             condition, body = graphs
             self._hand_over(node.inputs, node.outputs, node)  # the outputs carry the values from turn to turn
-            while self._goes_on(condition, node, observer):
+            while self._goes_on(condition, node, on_node):
                 self._iterations += 1
                 limits.require_within(self._iterations, limits.LOOP_ITERATIONS, f"the count of loops at '{node.name}'")
-                self._call(body, node.outputs, node, observer)
+                self._call(body, node.outputs, node, on_node)
                 self._hand_over(body.outputs, node.outputs, node)
         elif node.graphs[0] not in self._initialised:
             self._run_graph(graphs[0], self._initialiser)
             self._initialised.add(node.graphs[0])
 
-    def _call(self, graph: Graph, arguments: Sequence[int], caller: CpuNode, observer: Observer) -> None:
+    def _call(self, graph: Graph, arguments: Sequence[int], caller: CpuNode, on_node: OnNode) -> None:
         self._hand_over(arguments, graph.inputs, caller)
-        self._run_graph(graph, observer)
+        self._run_graph(graph, on_node)
 
-    def _goes_on(self, condition: Graph, loop: CpuNode, observer: Observer) -> bool:
+    def _goes_on(self, condition: Graph, loop: CpuNode, on_node: OnNode) -> bool:
         with self._keeping(loop.outputs, loop):
-            self._call(condition, loop.outputs, loop, observer)
+            self._call(condition, loop.outputs, loop, on_node)
             return self._holds(condition.outputs[0], loop)
 
     def _holds(self, index: int, caller: CpuNode) -> bool:
@@ -183,7 +181,7 @@ class Runner:
             _log.warning("%s", warning)
         return True
 
-    def _invocation(self, node: NpuNode) -> Invoke:
+    def _job(self, node: NpuNode) -> Job:
         for number, (memory, offset) in node.regions.items():
             if not 0 <= offset <= (size := len(self.buffers[memory])):
                 raise Error(f"region {number} starts at offset {offset:,} of a memory of {size:,} bytes")
@@ -192,4 +190,4 @@ class Runner:
             number: Pointer(self._addresses[memory] + offset, self._ports[self.program.memories[memory].role])
             for number, (memory, offset) in node.regions.items()
         }
-        return lambda: self._driver.invoke(node.payload, stream, bases)
+        return Job(node.payload, stream, bases)

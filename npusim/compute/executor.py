@@ -43,6 +43,10 @@ class Executor:
         self._prepared: dict[int, _Prepared] = {}
         self._copies: dict[int, tuple[Dma, Callable[[], None]]] = {}
         self._filters: dict[tuple, Filter] = {}
+        self.forget_results()
+
+    def forget_results(self) -> None:
+        """Drops what operations leave inside the NPU for those that follow, as the start of a run does."""
         self._chain: dict[int, np.ndarray] = {}
         self._accumulators: np.ndarray | None = None
         self.condition = False  # what a branch tests

@@ -34,6 +34,7 @@ def simulate(schedule: Schedule, system: System, routing: Routing) -> Timeline:
         causes=charge_cycles(critical_path, schedule, system, traffic),
         slices=slices,
         traffic=traffic,
+        passed=npu.passed,
     )
 
 

@@ -1,32 +1,88 @@
-"""What the performance monitor counts in a run."""
+"""What the performance monitor counts in a whole run: every event in `pmu_events.known_events`."""
 
+import math
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 
-from npudriver.isa.pmu import pmu_of
 from npusim.boards.system import PORTS
+from npusim.hw.pmu_events import NEVER_IN_A_RUN, clock_events, known_events, traffic_events
 from npusim.hw.units.signals import Signals
 
 
 def counters(npu: Signals, slices: Mapping[str, np.ndarray], traffic: np.ndarray) -> dict[str, int]:
-    names, mac = pmu_of(npu.schedule.npu), slices["mac"]
+    """The helpers give each count under every family's name for it, and this NPU's own are picked from those."""
+    hardware = npu.schedule.npu
+    cycles = npu.clock.cycle
     counts = {
-        "CYCLE": npu.clock.cycle,
-        "NPU_ACTIVE": npu.clock.cycle,
-        "CC_STALLED_ON_BLOCKDEP": npu.stalls["blockdep"],
-        "MAC_ACTIVE": mac["busy"].sum(),
-        names.weight_stall: (mac["end"] - mac["start"] - mac["busy"]).sum(),
-        "MAC_STALLED_BY_IB": npu.stalls["input"],
-        "MAC_STALLED_BY_ACC": npu.stalls["accumulators"],
-        "AO_ACTIVE": round(sum(task.output_active for task in npu.schedule.kernels)),
-        "WD_ACTIVE": slices["weights"]["busy"].sum(),
+        "NPU_ACTIVE": cycles,
+        "CC_STALLED_ON_BLOCKDEP": npu.stalls.blockdep,
+        "WD_ACTIVE": int(slices["weights"]["busy"].sum()),
+        **dict.fromkeys(NEVER_IN_A_RUN, 0),
+        **{event: rate * cycles for event, rate in clock_events(hardware).items()},
+        **_mac_array(npu, slices["mac"]),
+        **_output_unit(npu, slices["output"]),
+        **_ports(npu, traffic),
     }
-    lanes = 2 * traffic["port"] + traffic["is_write"]
-    beats, bursts = (np.bincount(lanes, traffic[key], 2 * len(PORTS)).reshape(-1, 2) for key in ("beats", "bursts"))
-    for port, kind in enumerate(PORTS):
-        name = names.port_names[kind]
-        counts[f"{name}_RD_TRANS_ACCEPTED"] = counts[f"{name}_RD_TRANS_COMPLETED"] = bursts[port, 0]
-        counts[f"{name}_WR_TRANS_ACCEPTED"] = bursts[port, 1]
-        counts[f"{name}_RD_DATA_BEAT_RECEIVED"], counts[f"{name}_WR_DATA_BEAT_WRITTEN"] = beats[port]
-    return {name: int(count) for name, count in counts.items()}
+    return {event: counts[event] for event in known_events(hardware)}
+
+
+def _mac_array(npu: Signals, slices: np.ndarray) -> dict[str, int]:
+    busy_by_step = np.bincount(slices["step"], slices["busy"], len(npu.schedule.steps)).tolist()
+    busy_by_bits: Counter[int] = Counter()
+    for task in npu.schedule.kernels:
+        busy_by_bits[8 * task.operations[0].ifm.dtype.itemsize] += int(busy_by_step[task.step])
+    active = busy_by_bits.total()
+    for_weights = _cycles_in(slices) - active
+    for_accumulators = npu.stalls.accumulators
+    return {
+        "MAC_ACTIVE": active,
+        "MAC_ACTIVE_8BIT": busy_by_bits[8],
+        "MAC_ACTIVE_16BIT": busy_by_bits[16],
+        "MAC_ACTIVE_32BIT": busy_by_bits[32],
+        "MAC_STALLED_BY_WD": for_weights,
+        "MAC_STALLED_BY_W": for_weights,
+        "MAC_STALLED_BY_ACC": for_accumulators,
+        "MAC_STALLED_BY_WD_ACC": for_weights + for_accumulators,
+        "MAC_STALLED_BY_W_OR_ACC": for_weights + for_accumulators,
+        "MAC_STALLED_BY_IB": npu.stalls.input,
+    }
+
+
+def _output_unit(npu: Signals, slices: np.ndarray) -> dict[str, int]:
+    kernels = npu.schedule.kernels
+    active_by_bits: defaultdict[int, float] = defaultdict(float)
+    for task in kernels:
+        active_by_bits[8 * task.operations[-1].ofm.dtype.itemsize] += task.output_active
+    stalls = npu.stalls
+    for_scales = _cycles_in(slices) - int(slices["busy"].sum())  # on the U85 this has waits for operands in it too
+    return {
+        "AO_ACTIVE": round(sum(task.output_active for task in kernels)),
+        "AO_ACTIVE_8BIT": round(active_by_bits[8]),
+        "AO_ACTIVE_16BIT": round(active_by_bits[16]),
+        "AO_STALLED_BY_OFMP": for_scales,
+        "AO_STALLED_BY_OB": stalls.output_buffer,
+        "AO_STALLED_BY_OFMP_OB": for_scales + stalls.output_buffer,
+        "AO_STALLED_BY_ACC": stalls.sums,
+        "AO_STALLED_BY_AB": stalls.sums,
+        "AO_STALLED_BY_IB": stalls.operands,
+        "AO_STALLED_BY_ACC_IB": stalls.sums + stalls.operands,
+    }
+
+
+def _cycles_in(slices: np.ndarray) -> int:
+    return int((slices["end"] - slices["start"]).sum())
+
+
+def _ports(npu: Signals, traffic: np.ndarray) -> dict[str, int]:
+    shape = (len(PORTS), 2)  # by kind of port, and then reads and writes
+    groups = np.ravel_multi_index((traffic["port"], traffic["is_write"]), shape)
+    totals = {
+        field: np.bincount(groups, traffic[field], math.prod(shape)).reshape(shape).tolist()
+        for field in ("beats", "bursts")
+    }
+    return {
+        event: int(totals[counted.field][counted.port][counted.is_write])
+        for event, counted in traffic_events(npu.schedule.npu).items()
+    }

@@ -48,6 +48,7 @@ class Timeline:
     causes: dict[int, dict[str, int]]  # the critical path, by step and cause; it adds up to `cycles`
     slices: dict[str, np.ndarray]  # SLICE records by lane, in order and not overlapping
     traffic: np.ndarray  # TRAFFIC records
+    passed: Sequence[int]  # for each step, when the sequencer went past it, which may be before its work is done
 
 
 def amount_by(cycles: np.ndarray, starts: np.ndarray, ends: np.ndarray, amounts: np.ndarray) -> np.ndarray:

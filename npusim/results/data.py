@@ -40,7 +40,8 @@ class ResultData:
     cycles: int
     """The performance counter NPU_ACTIVE, summed over the streams."""
     counters: dict[str, int]
-    """The performance counters, by the hardware's name for each event."""
+    """The performance counters, by the hardware's name for each event. Asking for one that is not modelled raises an
+    error that says why."""
     memories: tuple[MemoryUse, ...]
     """A `MemoryUse` for each buffer that the host provides."""
     ops: list[Op]

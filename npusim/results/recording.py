@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from npudriver.driver import Reading
-from npudriver.isa.pmu import pmu_of
 from npudriver.layouts import LAYOUTS
 from npudriver.program import CpuNode, NpuNode, Program
 from npusim.boards.system import System
 from npusim.hw.diagram import LANES
+from npusim.hw.pmu_events import known_events
 from npusim.hw.timeline import SLICE, TRAFFIC, Timeline
 from npusim.ops.naming import consumer_of, label_steps
 from npusim.ops.types import INTERNAL, Control, Dma, Operation, Span, Step, Work
+from npusim.results.counters import Counters
 from npusim.results.data import ResultData, installed_versions
 from npusim.results.records import CONTROL, CPU, DMA, Access, MemoryUse, Op, Source, total_causes
 
@@ -27,7 +28,7 @@ class Recording:
         self._name, self._program, self._memory_mode, self.system = name, program, memory_mode, system
         self._options = options or {}
         self._cycles = 0
-        self._counters = Counter(dict.fromkeys(pmu_of(program.npu).events, 0))
+        self._counters = Counter(dict.fromkeys(known_events(program.npu), 0))
         self._ops: list[Op] = []
         self._layers: dict[Source, int] = {}
         self._slices = {lane: [np.empty(0, SLICE)] for lane in LANES}
@@ -61,7 +62,7 @@ class Recording:
             installed_versions() | ({"ethos-u-vela": compiler.version} if compiler else {}),
             tuple(dict.fromkeys(self._program.assumptions + self.system.assumptions + assumptions)),
             int(self._cycles),
-            {event: int(count) for event, count in self._counters.items()},
+            Counters(self._counters, self._program.npu),
             tuple(MemoryUse(memory.role, ports[memory.role], memory.size or 0) for memory in self._program.memories),
             self._ops,
             tuple(self._layers),

@@ -14,6 +14,7 @@ from npudriver.npus import npu_named
 from npusim.boards import DEFAULT_SYSTEM
 from npusim.boards.system import System, preset, with_overrides
 from npusim.hw.timeline import SLICE, TRAFFIC
+from npusim.results.counters import Counters
 from npusim.results.data import FORMAT_VERSION, ResultData
 from npusim.results.records import Access, MemoryUse, Op, Source
 
@@ -75,7 +76,7 @@ def _result(record: Mapping[str, Any]) -> ResultData:
         dict(record["versions"]),
         tuple(map(str, record["assumptions"])),
         int(record["cycles"]),
-        _counts(record["counters"]),
+        Counters(_counts(record["counters"]), npu),
         tuple(MemoryUse(str(entry["role"]), str(entry["port"]), int(entry["size"])) for entry in record["memories"]),
         [_op(entry) for entry in record["ops"]],
         tuple(Source(str(entry["name"]), str(entry["operator"]), entry["source_index"]) for entry in record["layers"]),

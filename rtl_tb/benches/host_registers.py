@@ -1,4 +1,4 @@
-"""npu_host_registers against npusim.npu.register_file, which gets the same accesses."""
+"""npu_host_registers against npusim.npu.peripheral, which gets the same accesses."""
 
 import cocotb
 import pytest
@@ -8,7 +8,10 @@ from npudriver.errors import Error, Fault
 from npudriver.isa import pmu, registers
 from npudriver.isa.registers import CMD, RESET, STATUS
 from npudriver.npus import npu_named
-from npusim.npu.register_file import RegisterFile
+from npusim.hw.timeline import Timeline
+from npusim.npu.peripheral import Peripheral
+from npusim.npu.records import Outcome
+from npusim.ops.types import Control
 from rtl_tb.support import clocking
 from rtl_tb.support.compare import generator, same_values
 from rtl_tb.support.host import Host
@@ -16,18 +19,37 @@ from rtl_tb.support.host import Host
 NPU = npu_named("ethos-u55-32")
 PMU = pmu.pmu_of(NPU)
 SETTINGS = (registers.QCONFIG, registers.REGIONCFG, *registers.AXI_LIMIT, *registers.BASEP)
+# The model has these, and the core refuses them.
+NOT_IN_THE_CORE = {registers.LOCK.offset, registers.REVISION.offset, PMU.offset("PMCNTENCLR")}
+NOT_IN_THE_CORE |= {PMU.offset(name) for name in ("PMOVSSET", "PMOVSCLR", "PMINTSET", "PMINTCLR", "PMCAXI_CHAN")}
+PORT_EVENTS = ("RD_TRANS_ACCEPTED", "RD_TRANS_COMPLETED", "RD_DATA_BEAT_RECEIVED")
+PORT_EVENTS += ("WR_TRANS_ACCEPTED", "WR_DATA_BEAT_WRITTEN")
 FROM_THE_CORE = "stopped end_of_stream parse_error write_abort irq irq_mask offset weight_fault port_events"
 FROM_THE_CORE += " bus_error bus_error_port bus_error_channel"
 
 
+def _finishing(cycles=1, mask=0, **events):
+    """The outcome of a stream that is just a stop."""
+    steps = [Control(0, "stop", mask)]
+    counters = {"CYCLE": cycles, "NPU_ACTIVE": cycles, **events}
+    return Outcome(steps, Timeline(steps, cycles, counters, {}, {}, {}, None, [cycles]))
+
+
 class Pair:
+    """The model runs no stream. At each start it is given `outcome`, while the bench plays that to the core."""
+
     async def start(self, dut):
-        self.dut, self.host, self.model = dut, Host(dut), RegisterFile(NPU, lambda: None)
+        self.dut, self.host, self.model = dut, Host(dut), Peripheral(NPU, self._run)
+        self.outcome = _finishing()
         for name in FROM_THE_CORE.split():
             dut[f"{name}_i"].value = 0
         dut.ports_quiet_i.value = 1
         await clocking.start(dut)
         return self
+
+    def _run(self, launch):
+        self.launch = launch
+        return self.outcome
 
     async def write(self, offset, value):
         await self.host.write(offset, value)
@@ -46,9 +68,9 @@ class Pair:
 
     async def compare_status(self, when):
         await self.compare(when, (STATUS.offset, CMD.offset))
-        status = self.model.fields(STATUS)
+        status = STATUS.unpack(self.model.read(STATUS.offset))
         pins = [int(self.dut.irq_o.value), int(self.dut.running_o.value)]
-        same_values(f"irq_o and running_o {when}", pins, [status["irq_raised"], status["running"]])
+        same_values(f"irq_o and running_o {when}", pins, [int(self.model.interrupt), status["running"]])
 
     @property
     def readable(self):
@@ -63,6 +85,8 @@ async def _or_refused(host, offset):
 
 
 def _model_or_refused(model, offset):
+    if offset in NOT_IN_THE_CORE:
+        return "refused"
     try:
         return hex(model.read(offset))
     except Error:
@@ -85,15 +109,16 @@ async def settings_read_back_reach_the_core_and_go_with_a_soft_reset(dut):
             word = int(random.integers(1 << 32)) & register.defined_bits & -alignment & ~longest_burst
             await pair.write(register.offset, word)
         await pair.compare("after writes", pair.readable)
-        pointers = [pair.model.stream, *pair.model.bases.values()]
+        pair.model.write(CMD.offset, CMD.pack(run=1))  # to see what it makes of the settings
+        pointers = [pair.launch.stream, *pair.launch.bases.values()]
         rtl = [int(dut.stream_base_o.value), *_split(dut.region_bases_o, 32)]
         same_values("the addresses", rtl, [pointer.address for pointer in pointers])
         rtl = [int(dut.stream_port_o.value), *_split(dut.region_ports_o, 1)]
         same_values("the ports", rtl, [int(pointer.port == "ext") for pointer in pointers])
-        same_values("the stream's size", int(dut.stream_bytes_o.value), pair.model.read(registers.QSIZE.offset))
+        same_values("the stream's size", int(dut.stream_bytes_o.value), pair.launch.size)
         fields = zip(_split(dut.reads_m1_o, 6), _split(dut.writes_m1_o, 5), _split(dut.max_beats_o, 2), strict=True)
         rtl = [(reads + 1, writes + 1, registers.BURST_BYTES[beats]) for reads, writes, beats in fields]
-        same_values("the limits", rtl, list(pair.model.limits.values()))
+        same_values("the limits", rtl, list(pair.launch.limits.values()))
         await pair.write(RESET.offset, levels)
         await pair.compare("after a soft reset", pair.readable)
 
@@ -106,10 +131,11 @@ def _split(signal, width):
 async def a_run_ends_with_an_interrupt_and_its_history(dut):
     pair = await Pair().start(dut)
     for mask, cleared_by in ((0x00F1, registers.QSIZE), (0x8100, registers.QBASE)):
+        pair.outcome = _finishing(mask=mask)
         await pair.write(CMD.offset, CMD.pack(run=1))
         await pair.compare_status("during a run")
         await pair.pulse(stopped=1, end_of_stream=1, irq=1, irq_mask=mask)
-        pair.model.stop(0, mask)
+        pair.model.advance(1)
         await pair.compare_status("after OP_STOP")
         await pair.write(CMD.offset, CMD.pack(clear_irq=1, clear_irq_history=0x0030))
         await pair.compare_status("after the interrupt is cleared")
@@ -127,10 +153,11 @@ async def a_fault_lasts_until_reset(dut):
         ("end_of_stream", {"stopped": 1}),  # the stream ran out, which no flag reports
     ]
     for flag, inputs in causes:
+        pair.outcome = Outcome(fault=Fault("", flag))
         await pair.write(CMD.offset, CMD.pack(run=1))
         await pair.pulse(**inputs)
-        pair.model.fail(Fault("", flag))
         await pair.compare_status(f"after {flag}")
+        pair.outcome = _finishing()
         await pair.write(CMD.offset, CMD.pack(run=1, clear_irq=1))
         await pair.compare_status(f"after {flag} and a second start")
         await pair.write(RESET.offset, 0)
@@ -153,7 +180,7 @@ async def a_soft_reset_waits_for_the_ports(dut):
 @cocotb.test
 async def counters_count_their_events_while_enabled(dut):
     pair, random = await Pair().start(dut), generator("events")
-    port_events = [name for name in PMU.events if name.startswith("AXI")]
+    port_events = [f"AXI{port}_{event}" for port in (0, 1) for event in PORT_EVENTS]
     gate = pmu.CYCLE_CONFIG.pack(start_event=PMU.events["NPU_ACTIVE"], stop_event=PMU.events["NPU_IDLE"])
     await pair.write(PMU.offset("PMCCNTR_CFG"), gate)
     for turn in range(6):
@@ -165,7 +192,7 @@ async def counters_count_their_events_while_enabled(dut):
         await pair.write(PMU.offset("PMCNTENCLR"), 0x8000_0005 * (turn == 4))
         resets = {"reset_events": turn % 2, "reset_cycles": int(turn == 1)}
         await pair.write(PMU.offset("PMCR"), pmu.CONTROL.pack(enable=int(turn != 5), **resets))
-        start = cocotb.start_soon(pair.write(CMD.offset, CMD.pack(run=1)))
+        start = cocotb.start_soon(pair.host.write(CMD.offset, CMD.pack(run=1)))
         await dut.running_o.rising_edge
         words = random.integers(1 << 16, size=30).tolist()
         for word in words:
@@ -175,7 +202,9 @@ async def counters_count_their_events_while_enabled(dut):
         await start
         bits = {name: 8 * name.startswith("AXI1") + PMU.events[name] % 8 for name in port_events}
         events = {name: sum(word >> bit & 1 for word in words) for name, bit in bits.items()}
-        pair.model.count({"NPU_ACTIVE": len(words) + 1, **events})
+        pair.outcome = _finishing(len(words) + 1, **events)
+        pair.model.write(CMD.offset, CMD.pack(run=1, clear_irq=1))
+        pair.model.advance(len(words) + 1)
         await pair.compare(f"after run {turn}", [offset for offset in pair.readable if offset >= PMU.offset("PMCR")])
 
 

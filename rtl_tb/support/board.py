@@ -1,6 +1,5 @@
 """A program on the RTL core under npudriver, watched so that each operation is held against the model's."""
 
-from functools import partial
 from typing import NamedTuple
 
 import cocotb
@@ -29,32 +28,35 @@ class Outcome(NamedTuple):
 
 class Board:
     async def start(self, dut, simulator):
-        self.dut, self.simulator, self.device = dut, simulator, RtlDevice(dut, simulator.system)
+        self.dut, self.simulator = dut, simulator
+        self.runner = Runner(simulator.program, "Shared_Sram", Cpu(simulator.program.tensors))
+        self.device = RtlDevice(dut, self.runner.allocations, simulator.system)
         (self.step,) = simulator.program.npu_nodes
         await clocking.start(dut)
         self.driver = await bridge(Driver)(self.device)
-        self.driver.invoke = partial(self.driver.invoke, events=BEAT_EVENTS)
-        self.runner = Runner(simulator.program, self.driver, "Shared_Sram", Cpu(simulator.program.tensors))
         steps = listing(self.step.payload.stream, self.driver.npu)
         self.operations = [step for step in steps if isinstance(step, Operation)]
         return self
 
-    async def infer(self, inputs, observer=lambda step, invoke: invoke()):
-        return await bridge(self.runner.run)(inputs, observer)
+    async def infer(self, inputs):
+        return await bridge(self.runner.run)(inputs, self._measure)
+
+    def _measure(self, node, job):
+        self._reading = self.driver.measure(job, BEAT_EVENTS)
 
     async def run_beside_model(self, inputs):
         """Compares each operation's output and the data beats. Returns the RTL's `Outcome` and the model's result."""
-        executed, readings = {}, []
+        executed = {}
         result = self.simulator.run(inputs, on_operation=lambda each: executed.update({each.offset: each}))
         self.device.patience, self._overlap = _PATIENCE * result.cycles, 0
         operations = [(op, executed[op.offset]) for op in self.operations]
         checker, counter = cocotb.start_soon(self._check(operations)), cocotb.start_soon(self._count_overlap())
-        outputs = await self.infer(inputs, lambda step, invoke: readings.append(invoke()))
+        outputs = await self.infer(inputs)
         assert checker.done(), "the stream ended before its last operation"
         counter.cancel()
         for event in BEAT_EVENTS:
-            same_values(f"{event} of the stream", readings[0].events[event], result.counters[event])
-        return Outcome(outputs, readings[0].cycles, readings[0].events, self._overlap), result
+            same_values(f"{event} of the stream", self._reading.events[event], result.counters[event])
+        return Outcome(outputs, self._reading.cycles, self._reading.events, self._overlap), result
 
     async def _check(self, operations):
         regions = {n: self.runner.buffers[memory][offset:] for n, (memory, offset) in self.step.regions.items()}

@@ -4,21 +4,30 @@ import numpy as np
 import pytest
 
 from npudriver import Error, Fault
-from npudriver.driver import Driver, Pointer
+from npudriver.driver import Driver, Job, Pointer
 from npudriver.formats.payload import Payload
 from npudriver.npus import npu_named
 from npusim.boards import DEFAULT_SYSTEM
 from npusim.boards.system_files import load_system
-from npusim.npu.device import SimulatedNpu
+from npusim.npu.address_space import AddressSpace, BusMemory
+from npusim.npu.peripheral import Peripheral
+from npusim.npu.records import Wanted
+from npusim.npu.run_stream import run_stream
 
 STOP = bytes.fromhex("0000ffff")
+STREAM = 0x1000
 
 
-class Probe(SimulatedNpu):
+class Probe(Peripheral):
     def __init__(self, name):
-        npu = npu_named(name)
-        super().__init__(npu, load_system(DEFAULT_SYSTEM, npu))
-        self.log = []
+        self.npu, self.log = npu_named(name), []
+        self.memory = np.zeros(64, np.uint8)
+        super().__init__(self.npu, self._run_timed)
+
+    def _run_timed(self, launch):
+        space = AddressSpace([BusMemory("stream", STREAM, self.memory)])
+        wanted = Wanted(timed_in=load_system(DEFAULT_SYSTEM, self.npu))
+        return run_stream(launch, space, self.npu, np.zeros(self.npu.internal_bytes, np.uint8), wanted)
 
     def read(self, offset):
         self.log.append(("read", offset, super().read(offset)))
@@ -28,17 +37,17 @@ class Probe(SimulatedNpu):
         self.log.append(("write", offset, value))
         super().write(offset, value)
 
-    def wait_for_interrupt(self):
+    def advance(self, cycles):
         self.log.append(("interrupt",))
-        super().wait_for_interrupt()
+        return super().advance(cycles)
 
 
 def invoke(device, payload, events=(), misalignment=0):
     driver = Driver(device)
     device.log.clear()
-    stream = Pointer(device.map(np.frombuffer(payload.stream, np.uint8)), "ext")
+    device.memory[: len(payload.stream)] = np.frombuffer(payload.stream, np.uint8)
     bases = {0: Pointer(0x20_0000 + misalignment, "ext"), 1: Pointer(0x30_0000, "sram")}
-    return driver.invoke(payload, stream, bases, events), stream.address
+    return driver.measure(Job(payload, Pointer(STREAM, "ext"), bases), events), STREAM
 
 
 def assert_in_order(expected, log):
@@ -103,6 +112,7 @@ def test_a_u55_takes_the_id_word_of_either_compiler_core(id_word):
         ({"payload": Payload(STOP, 0x1807, 0x10260000)}, "architecture 1.2"),
         ({"payload": Payload(STOP), "misalignment": 8}, "region 0 is not aligned"),
         ({"payload": Payload(STOP), "events": ["CYCLE"] * 5}, "4 event counters"),
+        ({"payload": Payload(STOP), "events": ["WD_STALLED"]}, "PMU event WD_STALLED is not modelled: the weight"),
     ],
 )
 def test_a_refused_job_is_never_started(options, cause):
@@ -118,3 +128,19 @@ def test_a_fault_is_located_through_qread_and_followed_by_a_reset():
         invoke(device, Payload(bytes.fromhex("0f010100 ff030000") + STOP))
     assert caught.value.offset == 4
     assert_in_order([("read", 0x04, 0x10), ("read", 0x18, 4), ("write", 0x0C, 1)], device.log)
+
+
+def test_an_interrupt_in_mid_stream_does_not_end_the_wait():
+    device = Probe("u55-128")
+    invoke(device, Payload(bytes.fromhex("01000100") + bytes.fromhex("0f010100") * 8 + STOP))
+    waits = [("interrupt",), ("read", 0x04, 0x00010001), ("interrupt",), ("read", 0x04, 0xFFFF0020)]
+    assert_in_order(waits, device.log)
+
+
+def test_an_npu_that_never_interrupts_is_not_waited_for():
+    class Deaf(Probe):
+        def write(self, offset, value):
+            super().write(offset, value & ~1 if offset == 0x08 else value)
+
+    with pytest.raises(Error, match="no interrupt will come"):
+        invoke(Deaf("u55-128"), Payload(STOP))

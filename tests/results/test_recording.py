@@ -31,6 +31,7 @@ def result(tmp_path):
         {0: {"command_fetch": 5, "ext_latency": 33}, 1: {"dependency": 2}, 2: {"output": 57}, 3: {"command_fetch": 3}},
         {"output": np.array([(2, 40, 60, 15), (2, 70, 97, 20)], SLICE)},
         np.zeros(0, TRAFFIC),
+        [5, 40, 40, 100],
     )
     [step] = program.npu_nodes
     recording = Recording("hand", program, "Shared_Sram", preset("corstone-fvp", program.npu))

@@ -81,6 +81,9 @@ CONFIG = _register(
     flag("custom_dma", 27),
     Field("product", 28, 4),
 )
+LOCK = _register(0x02C, "LOCK")  # U55 and U65: a word for drivers to share, which the NPU ignores
+POWER_CTRL = _register(0x038, "POWER_CTRL", Field("mac_ramp_cycles", 0, 6))  # U85
+REVISION = _register(0xFC0, "REVISION")
 REGIONCFG = _register(0x03C, "REGIONCFG", *(Field(f"region{n}", 2 * n, 2) for n in range(REGIONS)))
 BASEP = tuple(_register(0x080 + 8 * n, f"BASEP{n}") for n in range(REGIONS))
 

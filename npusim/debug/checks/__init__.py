@@ -4,20 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from npudriver import files, limits
-from npudriver.driver import DEFAULT_LIMITS, Driver
+from npudriver.driver import check_compatible
 from npudriver.errors import DamagedStreamError, Error, WrongNpuError
 from npudriver.npus import npu_named
 from npudriver.program import Program
 from npudriver.regions import with_regions
-from npusim.boards import DEFAULT_SYSTEM
-from npusim.boards.system_files import load_system
 from npusim.config import Config
 from npusim.debug.checks.contents import Leftovers
 from npusim.debug.checks.findings import CheckReport, Finding
 from npusim.debug.checks.stream import StreamCheck
 from npusim.deployment.building import build_program
 from npusim.keywords import takes_options
-from npusim.npu.device import SimulatedNpu
 
 
 @takes_options("regions")
@@ -66,9 +63,8 @@ def _with_distinct_names(program: Program) -> Program:
 
 def _refused_by_driver(program: Program) -> Iterator[Finding]:
     npu = program.npu
-    driver = Driver(SimulatedNpu(npu, load_system(DEFAULT_SYSTEM, npu)), DEFAULT_LIMITS[npu.family.name])
     for node in program.npu_nodes:
         try:
-            driver.check_compatible(node.payload)
+            check_compatible(node.payload, npu.config_word, npu.family.id_word)
         except Error as error:
             yield Finding("wrong_npu", str(error), f"compile its source again with --npu {npu.name}", node.name)

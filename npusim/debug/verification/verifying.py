@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from npudriver import files
-from npudriver.driver import Driver
 from npudriver.errors import Error, Fault, choose
 from npudriver.formats.tosa import TosaModel
 from npudriver.runner import Runner
@@ -20,7 +19,6 @@ from npusim.debug.verification.causes.faults import VelaFault, listed_as
 from npusim.debug.verification.findings import SEVERITY, Comparison, Verification
 from npusim.debug.verification.reference import Expected, Reference, distance
 from npusim.inputs.tensors import checked_inputs
-from npusim.npu.device import SimulatedNpu
 from npusim.results.layer_outputs import LayerOutput
 from npusim.simulator import Simulator
 
@@ -96,8 +94,7 @@ class _Judge:
         self._simulator, self._choices, self._tolerance = simulator, choices, tolerance
         self._source = source
         self._reference = Reference(source.tensors, choices, self._compare)
-        driver = Driver(SimulatedNpu(source.program.npu, simulator.system))
-        self._runner = Runner(source.program, driver, "Shared_Sram", self._reference)
+        self._runner = Runner(source.program, "Shared_Sram", self._reference)
         self._called = [tensor for node in source.nodes if node.graphs for tensor in node.outputs]
         self._is_exact = choices[0] != interpreters.LITERT
         # The simulator's CPU operators run on the preferred interpreter, whichever is the reference.
@@ -124,7 +121,7 @@ class _Judge:
         if not self._is_exact:
             self._reference.doubts |= dict.fromkeys(self._called, Expected(np.empty(0), "", bounded=False))
         given = zip(self._source.graph.inputs, inputs, strict=True)
-        self._runner.run([self._source.typed(index, values) for index, values in given])
+        self._runner.run([self._source.typed(index, values) for index, values in given], lambda node, job: None)
         for index in simulated.keys() & self._called:
             used = " and ".join(self._reference.operators_by_interpreter)
             self._compare(index, Expected(self._runner.value(index), used, bounded=interpreters.LITERT not in used))

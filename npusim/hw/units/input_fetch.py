@@ -31,7 +31,7 @@ def input_fetch(npu: Signals) -> Process:
             unwritten = max(blockdep - fetch.block_read, 0)
             stalled_since = npu.clock.cycle
             yield from npu.blocks_written.reach(earlier_blocks - unwritten, INPUT_FETCH)
-            npu.stalls["blockdep"] += npu.clock.cycle - stalled_since
+            npu.stalls.blockdep += npu.clock.cycle - stalled_since
 
             if fetch is first:
                 yield from _start(npu, task)

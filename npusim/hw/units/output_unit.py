@@ -27,12 +27,21 @@ def output_unit(npu: Signals) -> Process:
         idle_since = clock.cycle
         yield from npu.kernels_started.reach(number, OUTPUT_UNIT)
         for piece in task.pieces:
+            stalled_since = clock.cycle
             yield from npu.jobs_done.reach(piece.after_jobs, OUTPUT_UNIT)
+            npu.stalls.sums += clock.cycle - stalled_since
+
+            stalled_since = clock.cycle
             yield from npu.inputs_arrived.reach(piece.after_ifm_transfers, OUTPUT_UNIT)
+            npu.stalls.operands += clock.cycle - stalled_since
+
             if clock.cycle > idle_since:  # the pipeline ran empty, and has to fill again
                 yield clock.work(npu.parameters.mac_latency, task.step, DEPENDENCY)
+
             # The other parts of the output buffer may still hold data that has not left.
+            stalled_since = clock.cycle
             yield from ofm.sent.reach(writes - (OUTPUT_PARTS - 1), OUTPUT_UNIT)
+            npu.stalls.output_buffer += clock.cycle - stalled_since
 
             start = clock.cycle
             yield _work_on(npu, piece, task.step)

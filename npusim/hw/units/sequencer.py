@@ -28,6 +28,7 @@ def sequencer(npu: Signals) -> Process:
             npu.copies_issued.add()
         elif isinstance(order.task, Control):
             yield from _obey(npu, order.task)
+        npu.passed.append(npu.clock.cycle)
 
 
 def _obey(npu: Signals, control: Control) -> Process:

@@ -1,6 +1,6 @@
 """What joins the units in one run: the clock, the bus, each other's progress, and the record of what they did."""
 
-from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +12,18 @@ from npusim.hw.memory.bus import Bus
 from npusim.hw.memory.routing import Routing
 from npusim.hw.schedule.schedule import Schedule
 from npusim.hw.timeline import SLICE
+
+
+@dataclass(slots=True)
+class Stalls:
+    """Cycles of waiting that the PMU counts."""
+
+    blockdep: int = 0  # the input fetch, for the blocks of the operation before
+    input: int = 0  # the MAC array, for the input buffer
+    accumulators: int = 0  # the MAC array, for the output unit to free them
+    sums: int = 0  # the output unit, for the MAC array
+    operands: int = 0  # the output unit, for the input buffer
+    output_buffer: int = 0  # the output unit, for room in it
 
 
 class Signals:
@@ -40,7 +52,8 @@ class Signals:
         # The record of the run.
         self.starts: dict[int, int] = {}  # the cycle, by step
         self.ends: dict[int, int] = {}
-        self.stalls: Counter[str] = Counter()  # cycles of waiting that the PMU counts
+        self.passed: list[int] = []  # for each step so far, the cycle at which the sequencer went past it
+        self.stalls = Stalls()
         self._slices: dict[Unit, list[int]] = {unit: [] for unit in UNITS}  # SLICE fields, end to end
 
     def record(self, unit: Unit, step: int, start: int, busy: int) -> None:

@@ -7,19 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npudriver.driver import Driver
+from npudriver.driver import Job
 from npudriver.errors import Error
 from npudriver.program import CpuNode, NpuNode, Placement, Program, tensors_of
-from npudriver.runner import Invoke, Runner
-from npusim.boards import DEFAULT_SYSTEM
-from npusim.boards.system_files import load_system
+from npudriver.runner import Runner
 from npusim.compute.executor import Executor
 from npusim.compute.memory import Memory
 from npusim.compute.weights import WeightDecoder
 from npusim.cpu.operators import Cpu
 from npusim.debug.verification.causes import journal
 from npusim.debug.verification.causes.journal import Command, Computation, Event, HostCopy, HostWrite, Transfer
-from npusim.npu.device import SimulatedNpu
 from npusim.ops.footprint import steps_of
 from npusim.ops.parser import has_branches
 from npusim.ops.types import INTERNAL, Control, Dma, Operation, Work
@@ -68,9 +65,7 @@ class Replay:
         self._steps = {stream: steps_of(program, stream) for stream in program.npu_nodes}
         if any(map(has_branches, self._steps.values())) or len(program.graphs) > 1:
             raise Error("a program that branches or calls other graphs cannot be replayed")
-        # The device only lends the runner its addresses: the executors below do the work.
-        device = SimulatedNpu(program.npu, load_system(DEFAULT_SYSTEM, program.npu))
-        self._runner = Runner(program, Driver(device), "Shared_Sram", Cpu(program.tensors))
+        self._runner = Runner(program, "Shared_Sram", Cpu(program.tensors))
         self._stores = dict(enumerate(self._runner.buffers))
         self._stores[journal.INTERNAL_RAM] = np.zeros(program.npu.internal_bytes, np.uint8)
         self._decoder = WeightDecoder(program.npu)
@@ -92,7 +87,8 @@ class Replay:
         regions[SPARE_REGION] = np.frombuffer(spare, np.uint8)
         return Memory(regions)
 
-    def _observe(self, run: Run, changes: Changes, node: NpuNode | CpuNode, invoke: Invoke | None) -> None:
+    def _observe(self, run: Run, changes: Changes, node: NpuNode | CpuNode, job: Job | None) -> None:
+        """No driver gets the job: each step is executed here, where an experiment can change it."""
         self._record_host_writes(run)
         for tensor in tensors_of(node.inputs):
             run.sightings.setdefault(tensor, self._sighting(run, tensor))
