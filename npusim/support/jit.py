@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -37,4 +39,15 @@ def kernel(function: Function) -> Function:
 def exactly(function: Function, *arguments: Any) -> Function:
     """A kernel for arguments of just these types, which it then does not check. That halves the cost of a call."""
     dispatcher: Any = function
-    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
+    return cast(Function, dispatcher.compile(tuple(map(_type_of, arguments))))
+
+
+def _type_of(argument: Any) -> Any:
+    if isinstance(argument, np.ndarray) and argument.flags.carray:  # contiguous, aligned and writeable
+        return _array_type(argument.dtype, argument.ndim)
+    return numba.typeof(argument)
+
+
+@cache  # Numba takes as long over a structured type as a small stream takes to time
+def _array_type(dtype: np.dtype, dimensions: int) -> Any:
+    return numba.typeof(np.empty((0,) * dimensions, dtype))
