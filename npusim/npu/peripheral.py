@@ -26,7 +26,7 @@ class Peripheral:
     does, and the registers then follow its outcome as time passes.
 
     `on_unmodelled` is told of each register, field or PMU event that is asked for and is not modelled. If it
-    returns, the host goes on: such a write has no effect, and such a register or count reads as `UNKNOWN`.
+    returns, the host goes on without what it asked for, and such a register or count reads as `UNKNOWN`.
     """
 
     def __init__(self, npu: Npu, run: Callable[[Launch], Outcome], on_unmodelled: OnUnmodelled = refuse) -> None:

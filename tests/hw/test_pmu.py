@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import pytest
@@ -84,3 +85,13 @@ def test_an_event_that_is_not_known_is_no_count_of_zero(timed, tmp_path):
         assert each.counters["ECC_DMA"] == 0
         with pytest.raises(KeyError, match=r"^PMU event WD_STALLED is not modelled: the weight decoder"):
             each.counters["WD_STALLED"]
+
+
+def test_an_event_that_a_stored_trace_lacks_is_no_count_of_zero(timed, tmp_path):
+    path = tmp_path / "trace.json"
+    timed(Stream(U55)).write_trace(path)
+    trace = json.loads(path.read_text())
+    del trace["otherData"]["npusim"]["counters"]["AO_ACTIVE_8BIT"]
+    path.write_text(json.dumps(trace))
+    with pytest.raises(npusim.Error, match="AO_ACTIVE_8BIT is not in this trace"):
+        npusim.Result.read_trace(path).counters["AO_ACTIVE_8BIT"]
