@@ -55,6 +55,7 @@ nav:
       - reference/formats.md
       - reference/models.md
       - reference/systems.md
+      - reference/constants.md
       - reference/instructions.md
       - reference/registers.md
       - reference/checks.md

@@ -11,7 +11,8 @@ from rich.progress import track
 
 from npudriver.errors import Error
 from npudriver.npus import NPUS
-from npusim.boards.parameters import FITTED, KEYS, TABLES, checked_parameter, parameters_of
+from npusim.boards.constants import FAMILIES
+from npusim.boards.parameters import CONSTANTS, FITTED
 
 GROUPS = ("networks", "ideal_memory")
 SAMPLE = r"_(u55-256|u65-512|u85-256)@"  # an NPU of each family, since every constant costs two runs of every case
@@ -28,23 +29,24 @@ class Knob(NamedTuple):
     def change(self, case: Case, position: float) -> dict[str, float]:
         if case.family not in self.families:
             return {}
-        key, present = f"npu.{self.name}", getattr(parameters_of(NPUS[case.npu]), self.name)
+        key = f"npu.{self.name}"
+        constant = CONSTANTS[self.name]
+        present = constant.on(NPUS[case.npu])
         value = present * STEP**position if present else max(position, 0) * STEP
-        value = round(value) if KEYS[key].type is int else value
+        value = round(value) if constant.unit.is_whole else value
         try:
-            return {key: checked_parameter(key, value)} if value != present else {}
+            return {key: constant.unit.checked(key, value)} if value != present else {}
         except Error:  # the step leaves the constant's range
             return {}
 
 
 def fitted_knobs() -> list[Knob]:
-    knobs = (
-        Knob(name, tuple(family for family, other in TABLES.items() if other.get(name) is constant))
-        for table in TABLES.values()
-        for name, constant in table.items()
-        if constant.source == FITTED
-    )
-    return list(dict.fromkeys(knobs))
+    knobs = []
+    for name, constant in CONSTANTS.items():
+        if constant.shared and constant.shared.source == FITTED:
+            knobs.append(Knob(name, tuple(family for family in FAMILIES if family not in constant.own)))
+        knobs += [Knob(name, (family,)) for family, value in constant.own.items() if value.source == FITTED]
+    return knobs
 
 
 def left_out(outcomes: Sequence[Outcome]) -> list[list[Outcome]]:

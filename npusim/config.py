@@ -12,11 +12,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from npudriver import files
 from npudriver.errors import Error
 from npusim.boards import DEFAULT_SYSTEM
+from npusim.boards.presets import PRESET_FILES
 from npusim.flags import FileName, Flag, Number, Regions, Settings, Switch, VelaSize, VelaStrategy, VelaWords
 
 if TYPE_CHECKING:
     from npudriver.regions import RegionSource
     from npusim.boards.system import System
+
+_PRESETS = ", ".join(f"{name} (the default)" if name == DEFAULT_SYSTEM else name for name in PRESET_FILES)
 
 
 class Option(NamedTuple):
@@ -56,7 +59,7 @@ class Config:
         FileName(
             "--system",
             "NAME|FILE",
-            "The memory system: corstone-fvp (the default), corstone-fpga, rtl-core, a TOML file or a Vela .ini.",
+            f"The memory system: {_PRESETS}, a TOML file or a Vela .ini.",
         ),
         default=DEFAULT_SYSTEM,
     )

@@ -59,12 +59,18 @@ class ChoiceError(Error):
         return f"{self.lines[0]} {'; '.join(self.lines[1:])}"
 
 
-def choose(word: str, choices: Iterable[str], what: str) -> str:
-    """The choice that `word` spells in any letter case, or an error that suggests the nearest."""
+def choose(word: str, choices: Iterable[str], what: str, unlisted: Iterable[str] = ()) -> str:
+    """The choice that `word` spells in any letter case, or an error that suggests the nearest.
+
+    The `unlisted` ones are taken too, but the error never names them.
+    """
     by_spelling = {choice.lower(): choice for choice in choices}
     spelling = str(word).strip().lower()
     if spelling in by_spelling:
         return by_spelling[spelling]
+    for choice in unlisted:
+        if choice.lower() == spelling:
+            return choice
     nearest = difflib.get_close_matches(spelling, by_spelling, n=1)
     hint = f" Did you mean '{by_spelling[nearest[0]]}'?" if nearest else ""
     listing = f" Choose from: {', '.join(by_spelling.values())}" if len(by_spelling) <= 24 else ""

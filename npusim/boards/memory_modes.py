@@ -11,6 +11,9 @@ from npusim.boards.vela_ini import MODE, Keys, SystemConfig, arms_sections, name
 AREA_KEYS: dict[Role, str] = {"constants": "const_mem_area", "arena": "arena_mem_area", "fast": "cache_mem_area"}
 _AREAS = {"sram": "Axi0", "ext": "Axi1"}
 _SIZE_KEY = "arena_cache_size"
+_KEYS = (*AREA_KEYS.values(), _SIZE_KEY, "inherit")
+# By the memory behind the ext port. With DRAM there, the NPU's family decides.
+_SUITABLE_LAYOUTS = {"Sram": "Sram_Only", "OnChipFlash": "Shared_Sram", "OffChipFlash": "Shared_Sram"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,9 @@ class MemoryMode:
     @property
     def keys(self) -> str:
         lines = [f"{AREA_KEYS[role]}={_AREAS[port]}" for role, port in LAYOUTS[self.layout].items()]
-        return "\n".join(lines if self.sram_limit is None else [*lines, f"{_SIZE_KEY}={self.sram_limit}"])
+        if self.sram_limit is not None:
+            lines.append(f"{_SIZE_KEY}={self.sram_limit}")
+        return "\n".join(lines)
 
 
 def memory_mode_named(name: str, npu: Npu) -> str:
@@ -45,14 +50,21 @@ def read_mode(name: str, system: SystemConfig | None = None) -> MemoryMode:
     name = choose(name_in(str(name), MODE), sections, "memory mode")
     try:
         keys = with_inherited(name, sections, MODE)
-        for key in keys.keys() - AREA_KEYS.values():
-            choose(key, (*AREA_KEYS.values(), _SIZE_KEY, "inherit"), "key")
-        size = keys.get(_SIZE_KEY)
-        if size is not None and not size.replace("_", "").isdecimal():
-            raise Error(f"{_SIZE_KEY} must be a whole number of bytes, as in 393216, not {size!r}")
-        return MemoryMode(name, layout_of(keys), None if size is None else int(size.replace("_", "")))
+        for key in keys:
+            choose(key, _KEYS, "key")  # refuses any other
+        sram_limit = _sram_limit(keys)
+        return MemoryMode(name, layout_of(keys), sram_limit)
     except Error as error:
         raise Error(f"[{MODE}.{name}]: {error}") from None
+
+
+def _sram_limit(keys: Keys) -> int | None:
+    if _SIZE_KEY not in keys:
+        return None
+    digits = keys[_SIZE_KEY].replace("_", "")
+    if not digits.isdecimal():
+        raise Error(f"{_SIZE_KEY} must be a whole number of bytes, as in 393216, not {keys[_SIZE_KEY]!r}")
+    return int(digits)
 
 
 def layout_of(keys: Keys) -> str:
@@ -72,15 +84,20 @@ def usual_mode(layout: str) -> str:
 
 def default_mode(npu: Npu, system: SystemConfig | None) -> MemoryMode:
     """Vela's default, as far as the system allows it. The modes of a vendor's file come before Vela's."""
-    by_memory = {"Sram": "Sram_Only", "OnChipFlash": "Shared_Sram", "OffChipFlash": "Shared_Sram"}
-    layout = by_memory.get(system.ext_memory if system else "", npu.family.default_memory_mode)
+    if system is None:
+        return read_mode(usual_mode(npu.family.default_memory_mode))
+    layout = _SUITABLE_LAYOUTS.get(system.ext_memory, npu.family.default_memory_mode)
     usual = usual_mode(layout)
-    own = (read_mode(name, system) for name in (system.modes if system else ()))
-    usable = [mode for mode in own if not _obstacle(mode, npu, system)] or [read_mode(usual)]
+    own = [read_mode(name, system) for name in system.modes]
+    usable = [mode for mode in own if not _obstacle(mode, npu, system)]
+    if not usable:
+        return read_mode(usual)
+    # The suitable layout counts most, then the usual name, then the order in the file.
     return max(usable, key=lambda mode: (mode.layout == layout, mode.name == usual))
 
 
 def _obstacle(mode: MemoryMode, npu: Npu, system: SystemConfig | None) -> str:
+    """Why a mode cannot be used; empty if it can."""
     if LAYOUTS[mode.layout]["arena"] == "sram":
         return ""
     if not npu.family.ext_writable:

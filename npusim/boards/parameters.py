@@ -1,165 +1,283 @@
-"""The constants of the timing model: what each means, its value in each family, and where that value comes from."""
+"""The constants of the timing model, in three tables: `Facts`, `Fitted` and `Resolution`.
+
+The first two describe the NPU, so a user may change them to ask what other hardware would do. The third describes
+only the simulation. docs/reference/constants.md is generated from the first two.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from npudriver.errors import Error
-from npudriver.npus import Npu
+from npudriver.npus import U55, U65, U85, Npu
+from npusim.boards.constants import Unit, Value, constant, constants_of
+
+# Sources
+FITTED = "fitted"
+VELA = "Vela"
+HEADERS = "Arm's driver headers"
+KIT = "Arm's evaluation kit"
+MANUAL = "Arm's reference manual, second-hand"
+BEAT_COUNTS = "FVP beat counts"
+COUNTERS = "FPGA counters"
+DEFINITION = "by definition"
+CHOSEN = "chosen"
+
+# Units that several constants have
+BEATS = Unit("beats", most=1023)
+BYTES = Unit("bytes", least=64, most=1 << 24)
+CYCLES = Unit("cycles", least=0)
+CYCLES_AN_OPERATION = Unit("cycles an operation", least=0)
 
 
-def _in(unit: str, default: float = 0) -> Any:
-    return field(default=default, metadata={"unit": unit})
+def _rate(name: str) -> Unit:
+    return Unit(name, least=0.01, is_whole=False)
 
 
 @dataclass(frozen=True)
-class Parameters:
-    bus_bytes: int = _in("bytes a beat")
-    kernels_in_flight: int = _in("operations")
-    dmas_in_flight: int = _in("transfers")
-    # Each channel asks only for as much as its read buffer can take.
-    command_buffer: int = _in("beats")
-    ifm_buffer: int = _in("beats")
-    weight_buffer: int = _in("beats")
-    fast_weight_buffer: int = _in("beats")
-    scale_buffer: int = _in("beats")
-    stream_buffer: int = _in("beats")
-    dma_read_buffer: int = _in("beats")
-    dma_piece: int = _in("bytes", 1024)  # that a copy reads before it writes them
-    held_scales: int = _in("beats taken early")  # by the output unit, from the read buffer
-    scales_in_flight: int = _in("beats awaited")  # 0 where a short burst counts as much as a full one
-    short_burst: int = _in("bytes")  # of commands and of scales
-    bus_latency: int = _in("cycles")  # from a channel to the port
-    return_latency: int = _in("cycles")  # and back
-    word_cycles: float = _in("cycles a command word")
-    issue_cycles: int = _in("cycles an operation")
-    start_cycles: int = _in("cycles an operation")  # from the end of its waits to its first read
-    decode_latency: int = _in("cycles an operation")  # for the weight decoder to restart and fill
-    mac_latency: int = _in("cycles")  # until the output unit has a finished accumulator
-    accumulate_cycles: int = _in("cycles a microblock")  # at the least
-    block_cycles: int = _in("cycles a block")  # for the output unit to set up
-    input_bytes: int = _in("bytes")  # 0 where the stream divides a shared RAM
-    accumulator_bytes: int = _in("bytes")
-    output_bytes: int = _in("bytes")
-    # The U85 hands on input and accumulators a microblock at a time. These many parts of a block stand for that.
-    block_stripes: int = _in("parts in height", 1)
-    block_groups: int = _in("parts in depth", 1)
-    input_slots: int = _in("fetches")
-    input_lane: int = _in("bytes a pixel")
-    input_bytes_per_cycle: float = _in("bytes a cycle")
-    weights_per_cycle: float = _in("weights a cycle and decoder")
-    nonzero_weights_per_cycle: float = _in("weights a cycle and decoder")
-    stream_bits_per_cycle: float = _in("bits a cycle and decoder")
-    decoder_queue: int = _in("symbols")  # that the parser may be ahead of the weights; 0 for any number
-    fast_weights_per_cycle: float = _in("weights a cycle")
-    fast_stream_bits_per_cycle: float = _in("bits a cycle")
-    # For hardware that does not exist.
-    mac_rate: float = _in("times the real rate", 1)
-    output_rate: float = _in("times the real rate", 1)
-    decoder_rate: float = _in("times the real rate", 1)
+class Facts:
+    """These are published, or can be read off the hardware's counters."""
+
+    # The bus and the sequencer
+    bus_bytes: int = constant(
+        "The width of each port.",
+        Unit("bytes a beat", least=4, most=64, is_power_of_two=True),
+        u55=Value(U55.bus_bytes, KIT),
+        u65=Value(U65.bus_bytes, KIT),
+        u85=Value(U85.bus_bytes, KIT),
+    )
+    short_burst: int = constant(
+        "The longest burst of commands or of scales.",
+        Unit("bytes", least=16, most=256, is_power_of_two=True),
+        Value(64, COUNTERS),
+    )
+    kernels_in_flight: int = constant(
+        "How many operations the sequencer issues before it waits for one to finish.",
+        Unit("operations"),
+        u55=Value(U55.kernels_in_flight, VELA),
+        u65=Value(U65.kernels_in_flight, VELA),
+        u85=Value(U85.kernels_in_flight, VELA),
+    )
+    dmas_in_flight: int = constant(
+        "How many DMA transfers the sequencer issues before it waits for one to finish.",
+        Unit("transfers"),
+        u55=Value(U55.dmas_in_flight, VELA),
+        u65=Value(U65.dmas_in_flight, VELA),
+        u85=Value(U85.dmas_in_flight, VELA),
+    )
+
+    # The input buffer
+    input_bytes: int = constant(
+        "The size of the input buffer, where the stream does not cut it from a shared RAM.",
+        BYTES,
+        u85=Value({128: 8192, 256: 16384, 512: 16384, 1024: 16384, 2048: 32768}, VELA),
+    )
+    input_slots: int = constant(
+        "How many passes over a block can have their input in the input buffer at once.",
+        Unit("fetches"),
+        u55=Value(2, HEADERS),
+        u65=Value(2, HEADERS),
+        u85=Value(4, BEAT_COUNTS),
+    )
+    input_lane: int = constant(
+        "The input buffer pads each pixel of an NHWC input to a multiple of this.",
+        Unit("bytes a pixel"),
+        u55=Value(8, VELA),
+        u65=Value(8, VELA),
+        u85=Value(16, VELA),
+    )
+
+    # The weight decoders
+    nonzero_weights_per_cycle: float = constant(
+        "How fast a standard decoder gives weights that are not zero.",
+        _rate("weights a cycle and decoder"),
+        Value(8, VELA),
+    )
+    stream_bits_per_cycle: float = constant(
+        "How fast a standard decoder takes its stream.",
+        _rate("bits a cycle and decoder"),
+        Value(64, MANUAL),
+    )
+    fast_weights_per_cycle: float = constant(
+        "How fast the fast decoder gives weights.",
+        _rate("weights a cycle"),
+        u85=Value({128: 32, 256: 32, 512: 64, 1024: 64, 2048: 64}, VELA),
+    )
+    fast_stream_bits_per_cycle: float = constant(
+        "How fast the fast decoder takes its stream.",
+        _rate("bits a cycle"),
+        u85=Value(256, MANUAL),
+    )
+    fast_weight_buffer: int = constant(
+        "The read buffer for the fast decoder's stream.",
+        BEATS,
+        u85=Value({128: 128, 256: 128, 512: 256, 1024: 208, 2048: 256}, VELA),
+    )
+
+    # The MAC array
+    accumulate_cycles: int = constant(
+        "The least time that the array spends on a microblock before it turns to the next.",
+        Unit("cycles a microblock", least=0),
+        Value(4, COUNTERS),
+    )
+    accumulator_bytes: int = constant(
+        "The size of the accumulator buffer, where the stream does not cut it from a shared RAM.",
+        BYTES,
+        u85=Value({128: 8192, 256: 16384, 512: 32768, 1024: 65536, 2048: 131072}, VELA),
+    )
+
+    # The output unit
+    block_cycles: int = constant(
+        "The time that the output unit takes to set up for a block of accumulators.",
+        Unit("cycles a block", least=0),
+        Value(5, COUNTERS),
+    )
+    output_bytes: int = constant(
+        "The size of the output buffer, both halves together.",
+        BYTES,
+        u55=Value(2048, VELA),
+        u65=Value({256: 2048, 512: 4096}, VELA),
+        u85=Value({128: 2048, 256: 2048, 512: 4096, 1024: 4096, 2048: 8192}, VELA),
+    )
+    stream_buffer: int = constant(
+        "The read buffer for operands that go straight to the output unit.",
+        BEATS,
+        u85=Value({128: 64, 256: 104, 512: 128, 1024: 256, 2048: 256}, VELA),
+    )
+
+    # Factors on whole units
+    mac_rate: float = constant("The speed of the MAC array.", _rate("times the real rate"), Value(1, DEFINITION))
+    output_rate: float = constant("The speed of the output unit.", _rate("times the real rate"), Value(1, DEFINITION))
+    decoder_rate: float = constant("The speed of the decoders.", _rate("times the real rate"), Value(1, DEFINITION))
+
+    # These are known only for this project's own core, whose preset sets them. At 0 the model leaves them out.
+    decode_latency: int = constant(
+        "The time that the weight decoder takes to restart and fill. Only rtl-core sets it.",
+        CYCLES_AN_OPERATION,
+    )
+    decoder_queue: int = constant(
+        "How far a decoder's parser may be ahead of its weights, or 0 for any distance. Only rtl-core sets it.",
+        Unit("symbols", least=0),
+    )
+    scales_in_flight: int = constant(
+        "A limit on the scales that are awaited, in place of one on their bursts. Only rtl-core sets it.",
+        Unit("beats awaited", least=0),
+    )
 
 
-FITTED = "fitted"
-_VELA = "Vela"
-_HEADER = "Arm's driver headers"
-_MANUAL = "Arm's reference manual, second-hand"
-_BEATS = "FVP beat counts"
-_COUNTERS = "FPGA counters"
+@dataclass(frozen=True)
+class Fitted:
+    """The hardware must have these, but for at least one family the value comes from a fit to measured cycles."""
+
+    # The read buffers. A channel asks only for as much as its buffer can take.
+    command_buffer: int = constant("The read buffer for commands.", BEATS, Value(16, FITTED))
+    ifm_buffer: int = constant(
+        "The read buffer for the IFM.",
+        BEATS,
+        u55=Value(32, FITTED),
+        u65=Value(128, FITTED),
+        u85=Value({128: 104, 256: 128, 512: 128, 1024: 256, 2048: 256}, VELA),
+    )
+    weight_buffer: int = constant(
+        "The read buffer for the standard decoders' streams.",
+        BEATS,
+        u55=Value(64, FITTED),
+        u65=Value(128, FITTED),
+        u85=Value({128: 128, 256: 128, 512: 256, 1024: 416, 2048: 512}, VELA),
+    )
+    scale_buffer: int = constant(
+        "The read buffer for scales and biases.",
+        BEATS,
+        u55=Value(16, FITTED),
+        u65=Value({256: 16, 512: 32}, FITTED),
+        u85=Value(16, VELA),
+    )
+    held_scales: int = constant(
+        "The scales that the output unit takes out of that buffer ahead of their use: about a record for each lane.",
+        Unit("beats taken early", least=0),
+        u85=Value({128: 0, 256: 0, 512: 4, 1024: 8, 2048: 16}, FITTED),
+    )
+    dma_read_buffer: int = constant(
+        "The read buffer for DMA transfers.",
+        BEATS,
+        u55=Value(64, FITTED),
+        u65=Value(128, FITTED),
+        u85=Value({128: 64, 256: 104, 512: 128, 1024: 256, 2048: 256}, VELA),
+    )
+
+    # Latencies
+    bus_latency: int = constant("The time from a channel to its port.", CYCLES, Value(4, FITTED))
+    return_latency: int = constant("The time from a port back to the channel.", CYCLES, Value(4, FITTED))
+    word_cycles: float = constant(
+        "The time that the sequencer takes to parse commands.",
+        Unit("cycles a command word", least=0, is_whole=False),
+        Value(1, FITTED),
+    )
+    issue_cycles: int = constant(
+        "The time that the sequencer takes to issue an operation.",
+        CYCLES_AN_OPERATION,
+        Value(4, FITTED),
+    )
+    start_cycles: int = constant(
+        "The time from the end of an operation's waits to its first read.",
+        CYCLES_AN_OPERATION,
+        Value(50, FITTED),
+    )
+    mac_latency: int = constant(
+        "The time until an idle output unit has a finished accumulator.",
+        CYCLES,
+        Value(10, FITTED),
+    )
+
+    # Rates
+    input_bytes_per_cycle: float = constant(
+        "How fast the input buffer takes input.",
+        _rate("bytes a cycle"),
+        u55=Value(8, FITTED),
+        u65=Value({256: 8, 512: 10}, FITTED),
+        u85=Value({128: 16, 256: 16, 512: 16, 1024: 16, 2048: 32}, FITTED),
+    )
+    weights_per_cycle: float = constant(
+        "How fast a standard decoder gives weights, zeros included.",
+        _rate("weights a cycle and decoder"),
+        u55=Value(16, FITTED),
+        u65=Value(16, FITTED),
+        u85=Value(32, VELA),
+    )
 
 
-class Constant(NamedTuple):
-    value: float | tuple[float, ...]  # a tuple has one for each size, from the smallest
-    source: str
+@dataclass(frozen=True)
+class Resolution:
+    """How finely the simulation cuts work that the hardware does in a steady flow. Finer is slower to simulate."""
+
+    dma_piece: int = constant(
+        "How much of a DMA transfer is read before that much is written.",
+        BYTES._replace(is_power_of_two=True),
+        Value(1024, CHOSEN),
+    )
+    # The U85 hands on input and accumulators a microblock at a time. The bands and cells of a block stand for that.
+    block_stripes: int = constant(
+        "The most bands into which a block is cut.",
+        Unit("parts in height"),
+        Value(1, CHOSEN),
+        u85=Value(6, FITTED),
+    )
+    block_groups: int = constant(
+        "The most cells into which a band is cut.",
+        Unit("parts in depth"),
+        Value(1, CHOSEN),
+        u85=Value(8, FITTED),
+    )
 
 
-_EVERY_FAMILY = {
-    "command_buffer": Constant(16, FITTED),
-    "short_burst": Constant(64, _COUNTERS),
-    "bus_latency": Constant(4, FITTED),
-    "return_latency": Constant(4, FITTED),
-    "word_cycles": Constant(1, FITTED),
-    "issue_cycles": Constant(4, FITTED),
-    "start_cycles": Constant(50, FITTED),
-    "mac_latency": Constant(10, FITTED),
-    "accumulate_cycles": Constant(4, _COUNTERS),
-    "block_cycles": Constant(5, _COUNTERS),
-    "nonzero_weights_per_cycle": Constant(8, _VELA),
-    "stream_bits_per_cycle": Constant(64, _MANUAL),
-}
-TABLES = {
-    "u55": _EVERY_FAMILY
-    | {
-        "ifm_buffer": Constant(32, FITTED),
-        "input_slots": Constant(2, _HEADER),
-        "input_lane": Constant(8, _VELA),
-        "input_bytes_per_cycle": Constant(8, FITTED),
-        "weight_buffer": Constant(64, FITTED),
-        "scale_buffer": Constant(16, FITTED),
-        "dma_read_buffer": Constant(64, FITTED),
-        "output_bytes": Constant(2048, _VELA),
-        "weights_per_cycle": Constant(16, FITTED),
-    },
-    "u65": _EVERY_FAMILY
-    | {
-        "ifm_buffer": Constant(128, FITTED),
-        "input_slots": Constant(2, _HEADER),
-        "input_lane": Constant(8, _VELA),
-        "input_bytes_per_cycle": Constant((8, 10), FITTED),
-        "weight_buffer": Constant(128, FITTED),
-        "scale_buffer": Constant((16, 32), FITTED),
-        "dma_read_buffer": Constant(128, FITTED),
-        "output_bytes": Constant((2048, 4096), _VELA),
-        "weights_per_cycle": Constant(16, FITTED),
-    },
-    "u85": _EVERY_FAMILY
-    | {
-        "ifm_buffer": Constant((104, 128, 128, 256, 256), _VELA),
-        "weight_buffer": Constant((128, 128, 256, 416, 512), _VELA),
-        "fast_weight_buffer": Constant((128, 128, 256, 208, 256), _VELA),
-        "scale_buffer": Constant(16, _VELA),
-        "held_scales": Constant((0, 0, 4, 8, 16), FITTED),  # about a record for each lane of the output unit
-        "block_stripes": Constant(6, FITTED),
-        "block_groups": Constant(8, FITTED),
-        "input_slots": Constant(4, _BEATS),
-        "input_lane": Constant(16, _VELA),
-        "input_bytes_per_cycle": Constant((16, 16, 16, 16, 32), FITTED),
-        "stream_buffer": Constant((64, 104, 128, 256, 256), _VELA),
-        "dma_read_buffer": Constant((64, 104, 128, 256, 256), _VELA),
-        "input_bytes": Constant((8192, 16384, 16384, 16384, 32768), _VELA),
-        "accumulator_bytes": Constant((8192, 16384, 32768, 65536, 131072), _VELA),
-        "output_bytes": Constant((2048, 2048, 4096, 4096, 8192), _VELA),
-        "weights_per_cycle": Constant(32, _VELA),
-        "fast_weights_per_cycle": Constant((32, 32, 64, 64, 64), _VELA),
-        "fast_stream_bits_per_cycle": Constant(256, _MANUAL),
-    },
-}
-_SMALLEST_MACS = {"u55": 32, "u65": 256, "u85": 128}
+@dataclass(frozen=True)
+class Parameters(Resolution, Fitted, Facts):
+    """The value of every constant, for one NPU."""
 
 
-KEYS = {f"npu.{each.name}": each for each in fields(Parameters)}
-_RANGES = {"beats": (1, 1023), "bytes": (64, 1 << 24), "bytes a beat": (4, 64), "symbols": (0, 10_000)}  # by unit
-
-
-def checked_parameter(key: str, value: float) -> float:
-    """A user's value for one of `KEYS`."""
-    unit, is_whole = KEYS[key].metadata["unit"], KEYS[key].type is int
-    low, high = _RANGES.get(unit, (0 if unit.startswith(("cycles", "beats")) else 1 if is_whole else 0.01, 10_000))
-    if key == "npu.short_burst":
-        low, high = 16, 256
-    if not low <= value <= high or (is_whole and value != int(value)):
-        raise Error(f"{key} must be a {'whole ' * is_whole}number from {low} to {high:,} ({unit}), not {value:g}")
-    if key in ("npu.bus_bytes", "npu.short_burst", "npu.dma_piece") and int(value).bit_count() != 1:
-        raise Error(f"{key} must be a power of two, not {value:g}")
-    return int(value) if is_whole else value
+CONSTANTS = constants_of(Parameters)
 
 
 def parameters_of(npu: Npu, changes: Mapping[str, float] | None = None) -> Parameters:
-    family = npu.family
-    size = (npu.macs // _SMALLEST_MACS[family.name]).bit_length() - 1
-    values: dict[str, Any] = {
-        name: getattr(family, name) for name in ("bus_bytes", "kernels_in_flight", "dmas_in_flight")
-    }
-    for name, (value, _) in TABLES[family.name].items():
-        values[name] = value[size] if isinstance(value, tuple) else value
+    values: dict[str, Any] = {name: each.on(npu) for name, each in CONSTANTS.items()}
     values.update(changes or {})
     return Parameters(**values)

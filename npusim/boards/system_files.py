@@ -2,39 +2,17 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from npudriver import files
-from npudriver.errors import Error, choose
 from npudriver.npus import DEFAULT_NPU, Npu, default_npu_for
-from npusim.boards import DEFAULT_SYSTEM
-from npusim.boards.system import FILE_VERSION, KEYS, System, preset, with_overrides
-from npusim.boards.vela_system import read_vela_system
-from npusim.support.toml_text import parse_toml, pop_version
+from npusim.boards.ini_system import read_ini_system
+from npusim.boards.system import System
+from npusim.boards.toml_system import preset, read_toml_system
 
-
-def _from_toml(path: Path, text: str, npu: Npu) -> System:
-    """A file changes the preset that its `base` names, so it need list only what differs."""
-    settings: dict[str, Any] = {}
-    try:
-        for key, value in parse_toml(text).items():
-            entries = (
-                {f"{key}.{inner}": item for inner, item in value.items()} if isinstance(value, dict) else {key: value}
-            )
-            for spelling, item in entries.items():
-                if (name := choose(spelling, ("version", "name", "base", *KEYS), "setting")) in settings:
-                    raise Error(f"it gives {name} twice")
-                settings[name] = item
-        if not settings:
-            raise Error("it has no settings")
-        pop_version(settings, FILE_VERSION)
-        base = replace(preset(settings.pop("base", DEFAULT_SYSTEM), npu), name=str(settings.pop("name", path.stem)))
-        return with_overrides(base, settings)
-    except Error as error:
-        raise Error(f"system file {path}: {error}") from None
+_INI_SECTION = re.compile(r"(?P<file>.*\.ini)(?::(?P<section>[^/\\]*))?", re.IGNORECASE)
 
 
 class FoundSystem(NamedTuple):
@@ -48,13 +26,13 @@ def find_system(system: System | files.PathLike) -> FoundSystem:
     """Takes a preset's name, a TOML file, or a Vela configuration as FILE.ini or FILE.ini:SECTION."""
     if isinstance(system, System):
         return FoundSystem(lambda npu: system, default_npu_for(system.ini.name if system.ini else ""))
-    if ini := re.fullmatch(r"(.*\.ini)(?::([^/\\]*))?", str(system), re.IGNORECASE):
-        section = read_vela_system(Path(ini[1]), ini[2])
+    if ini := _INI_SECTION.fullmatch(str(system)):
+        section = read_ini_system(Path(ini["file"]), ini["section"])
         return FoundSystem(cache(section.for_npu), default_npu_for(section.origin.name))
     path = Path(system)
     if path.suffix or path.is_file():
-        return FoundSystem(cache(partial(_from_toml, path, files.read_text(path))))
-    return FoundSystem(cache(partial(preset, str(system))))
+        return FoundSystem(cache(read_toml_system(path).for_npu))
+    return FoundSystem(partial(preset, str(system)))
 
 
 def load_system(system: System | files.PathLike, npu: Npu) -> System:

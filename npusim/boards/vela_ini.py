@@ -10,6 +10,7 @@ from pathlib import Path
 
 from npudriver import files
 from npudriver.errors import Error, choose
+from npudriver.npus import Npu
 
 SYSTEM, MODE = "System_Config", "Memory_Mode"
 ARMS_FILE = os.path.join("Arm", "vela.ini")  # as --config names the file that comes with Vela
@@ -27,6 +28,11 @@ class SystemConfig:
     files: tuple[str, ...] = ()  # for --config; none if the section is not one that the user has
     ext_memory: str = ""  # Vela's name for the memory behind the ext port, if the user's file says
     modes: Sections = field(default_factory=dict, hash=False)  # the Memory_Mode sections of that file
+
+
+def usual_ports_used(npu: Npu, kind: str) -> int:
+    """As Arm's own configurations count the ports of a kind: a second ext port counts only on the largest U85."""
+    return npu.ports(kind) if kind == "sram" or npu.macs > 1024 else 1
 
 
 def is_bundled(path: files.PathLike) -> bool:
@@ -47,10 +53,12 @@ class IniFile:
     def sections(self, kind: str) -> dict[str, Keys]:
         sections: dict[str, Keys] = {}
         for title in self._parser.sections():
-            if title.strip().lower().startswith(f"{kind}.".lower()):
-                if (name := name_in(title, kind)).lower() in map(str.lower, sections):
-                    raise Error(f"system file {self._path}: two sections are named {name}, letter case aside")
-                sections[name] = {key: value.rstrip("; ").strip("\"'") for key, value in self._parser[title].items()}
+            if not title.strip().lower().startswith(f"{kind}.".lower()):
+                continue
+            name = name_in(title, kind)
+            if name.lower() in map(str.lower, sections):
+                raise Error(f"system file {self._path}: two sections are named {name}, letter case aside")
+            sections[name] = {key: value.rstrip("; ").strip("\"'") for key, value in self._parser[title].items()}
         return sections
 
 
@@ -81,7 +89,8 @@ def arms_sections(kind: str) -> dict[str, Keys]:
 
 def name_in(title: str, kind: str) -> str:
     """'Board' of '[System_Config.Board]', or of any shorter way to write that."""
-    title, prefix = title.strip("[] "), f"{kind}."
+    title = title.strip("[] ")
+    prefix = f"{kind}."
     return title[len(prefix) :] if title.lower().startswith(prefix.lower()) else title
 
 
@@ -97,8 +106,11 @@ def lineage(name: str, sections: Sections, kind: str) -> list[str]:
 
 
 def with_inherited(name: str, sections: Sections, kind: str) -> dict[str, str]:
-    oldest_first = (sections[each] for each in reversed(lineage(name, sections, kind)))
-    return {key: value for keys in oldest_first for key, value in keys.items() if key != "inherit"}
+    keys: dict[str, str] = {}
+    for ancestor in reversed(lineage(name, sections, kind)):
+        keys.update(sections[ancestor])
+    keys.pop("inherit", None)
+    return keys
 
 
 def section_text(kind: str, name: str, keys: str) -> str:

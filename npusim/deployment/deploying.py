@@ -9,7 +9,8 @@ from npudriver import files
 from npudriver.program import Program, tensors_of
 from npudriver.regions import with_regions
 from npusim.boards.memory_modes import memory_mode_named
-from npusim.boards.system import System, with_overrides
+from npusim.boards.settings import with_overrides
+from npusim.boards.system import System
 from npusim.boards.system_files import load_system
 from npusim.config import Config
 from npusim.deployment.building import build_for_target

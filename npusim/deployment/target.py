@@ -4,7 +4,8 @@ from functools import cached_property
 
 from npudriver import files
 from npudriver.npus import Npu, npu_named
-from npusim.boards.system import System, with_overrides
+from npusim.boards.settings import with_overrides
+from npusim.boards.system import System
 from npusim.boards.system_files import FoundSystem, find_system
 from npusim.boards.vela_system import system_for_vela
 from npusim.compiler import vela

@@ -12,7 +12,9 @@ from npudriver import files, limits
 from npudriver.errors import Error
 from npudriver.npus import npu_named
 from npusim.boards import DEFAULT_SYSTEM
-from npusim.boards.system import System, preset, with_overrides
+from npusim.boards.settings import with_overrides
+from npusim.boards.system import System
+from npusim.boards.toml_system import preset
 from npusim.hw.timeline import SLICE, TRAFFIC
 from npusim.results.counters import Counters
 from npusim.results.data import FORMAT_VERSION, ResultData

@@ -7,10 +7,11 @@ import numpy as np
 from cocotb.triggers import ClockCycles
 
 from npudriver.driver import AxiLimits
-from npusim.boards.system import PORTS, RTL_CORE
+from npusim.boards.system import PORTS
 from rtl_tb.support import clocking
 from rtl_tb.support.compare import generator, same_values
 from rtl_tb.support.memory import BEAT_BYTES, both_ports, give_limits
+from rtl_tb.support.system import RTL_CORE
 
 READS, WRITES = 5, 2
 SPACE = 0x2000  # of each write channel on each port, and then of the read channels

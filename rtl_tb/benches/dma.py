@@ -11,7 +11,7 @@ from npudriver.driver import DEFAULT_LIMITS, AxiLimits, Pointer
 from npudriver.isa.registers import BURST_BYTES
 from npudriver.npus import NPUS, TABLE_BYTES
 from npusim.boards.parameters import parameters_of
-from npusim.boards.system import PORTS, RTL_CORE
+from npusim.boards.system import PORTS
 from npusim.compute.dma import copy
 from npusim.compute.memory import Memory
 from npusim.hw.core import simulate
@@ -22,6 +22,7 @@ from npusim.ops.types import INTERNAL, Control, Dma, DmaSide
 from rtl_tb.support import clocking, structs
 from rtl_tb.support.compare import BLOCK_TOLERANCE, close_cycles, generator, same_values
 from rtl_tb.support.memory import BEAT_BYTES, both_ports, give_limits
+from rtl_tb.support.system import RTL_CORE
 
 NPU = NPUS["ethos-u55-32"]
 USUAL_LIMITS = DEFAULT_LIMITS["u55"]["sram"]

@@ -8,10 +8,10 @@ from cocotb.triggers import ClockCycles
 
 from npudriver.errors import Fault
 from npudriver.isa.registers import CMD, RESET, STATUS
-from npusim.boards.system import RTL_CORE
 from rtl_tb.support import networks
 from rtl_tb.support.board import BEAT_EVENTS, Board
 from rtl_tb.support.compare import SEED, STREAM_TOLERANCE, close_cycles, generator, same_values
+from rtl_tb.support.system import RTL_CORE
 from tests.oracle import reference
 
 NETWORK = os.environ.get("NETWORK")

@@ -8,13 +8,13 @@ from cocotb.triggers import ClockCycles
 
 from npudriver.errors import Fault
 from npusim.boards.parameters import parameters_of
-from npusim.boards.system import RTL_CORE
 from npusim.compute.standard_decoder import decode, progress
 from npusim.hw.schedule.rates import decode_cycles
 from npusim.ops.types import WeightLoad
 from rtl_tb.support import clocking
 from rtl_tb.support.compare import BLOCK_TOLERANCE, close_cycles, generator, same_values
 from rtl_tb.support.handshake import Source
+from rtl_tb.support.system import RTL_CORE
 from tests.compute.test_standard_decoder import DISTRIBUTIONS, encoded
 from tests.hw.bench import convolution
 

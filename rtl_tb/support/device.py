@@ -10,10 +10,10 @@ from cocotb.triggers import First, Timer
 
 from npudriver.driver import DEFAULT_LIMITS
 from npudriver.isa.registers import CMD
-from npusim.boards.system import RTL_CORE
 from rtl_tb.support import clocking
 from rtl_tb.support.host import Host
 from rtl_tb.support.memory import AxiMemory
+from rtl_tb.support.system import RTL_CORE
 
 _PAGE = 4096
 

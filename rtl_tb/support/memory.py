@@ -22,8 +22,9 @@ from cocotbext.axi.memory import Memory
 
 from npudriver.driver import DEFAULT_LIMITS
 from npudriver.isa.registers import BURST_BYTES
-from npusim.boards.system import PORTS, RTL_CORE
+from npusim.boards.system import PORTS
 from rtl_tb.support.clocking import PERIOD_NS
+from rtl_tb.support.system import RTL_CORE
 
 BEAT_BYTES = 8
 LEAST_LATENCY = 2  # what cocotbext-axi itself takes

@@ -6,13 +6,13 @@ import numpy as np
 
 from npudriver.driver import DEFAULT_LIMITS, Pointer
 from npusim.boards.parameters import parameters_of
-from npusim.boards.system import RTL_CORE
 from npusim.hw.core import simulate
 from npusim.hw.memory.routing import Routing
 from npusim.hw.schedule.schedule import Schedule
 from npusim.ops.types import Window
 from npusim.support.arithmetic import round_up
 from rtl_tb.support.layers import Layer
+from rtl_tb.support.system import RTL_CORE
 from tests.hw.bench import aligned
 from tests.streams import ARENA, CONSTANTS
 

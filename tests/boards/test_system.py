@@ -4,8 +4,9 @@ import pytest
 
 from npudriver.npus import npu_named
 from npusim import Error, Simulator
-from npusim.boards.system import preset, with_overrides
+from npusim.boards.settings import with_overrides
 from npusim.boards.system_files import load_system
+from npusim.boards.toml_system import preset
 from npusim.boards.vela_system import vela_system_config
 
 U55, U65 = npu_named("u55-128"), npu_named("u65-256")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from npusim import Simulator, advise, write_report
-from npusim.boards.system import with_overrides
+from npusim.boards.settings import with_overrides
 from npusim.boards.system_files import load_system
 from npusim.demo.graph import Graph, Quantization
 from npusim.demo.layers import conv

@@ -5,7 +5,7 @@ import pytest
 
 from npudriver.driver import Reading
 from npudriver.program import CpuNode
-from npusim.boards.system import preset
+from npusim.boards.toml_system import preset
 from npusim.hw.timeline import SLICE, TRAFFIC, Interval, Timeline
 from npusim.results.recording import Recording
 from npusim.results.records import Access

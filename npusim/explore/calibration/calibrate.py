@@ -10,7 +10,8 @@ from npudriver import files
 from npudriver.errors import Error, choose
 from npudriver.isa.pmu import pmu_of
 from npudriver.isa.registers import BURST_BYTES
-from npusim.boards.system import PORTS, System, with_overrides
+from npusim.boards.settings import with_overrides
+from npusim.boards.system import PORTS, System
 from npusim.explore.calibration.least_squares import Fit, Point, Unknown
 from npusim.explore.calibration.measurements import CYCLES, Table
 from npusim.result import Result

@@ -12,7 +12,7 @@ from typing import Any
 from npudriver.errors import Error, choose
 from npudriver.npus import npu_named
 from npudriver.regions import parse_size
-from npusim.boards import system
+from npusim.boards import settings
 from npusim.boards.memory_modes import read_mode
 from npusim.config import OPTIONS, Config
 from npusim.support.quantities import BYTES, HERTZ, quantity
@@ -37,8 +37,8 @@ SOURCE_KEYS = ("npu", "memory_mode", *_VELA_OPTIONS, "vela", "vela_command")  # 
 OPTION_KEYS = tuple(
     name for name, option in OPTIONS.items() if option.varies and option.flag.metavar and not option.flag.repeatable
 )
-KEYS = tuple(dict.fromkeys([*SOURCE_KEYS, *OPTION_KEYS, *system.KEYS]))
-SIZE_KEYS = ("arena_cache_size", *system.SIZE_KEYS)
+LISTED_KEYS = tuple(dict.fromkeys([*SOURCE_KEYS, *OPTION_KEYS, *settings.LISTED_KEYS]))
+SIZE_KEYS = ("arena_cache_size", *settings.SIZE_KEYS)
 
 
 def _vela_words(text: str) -> str:
@@ -67,12 +67,12 @@ _NAMES: dict[str, Callable[[str], str]] = {
 def key_named(spelling: Any) -> str:
     """Also takes the spelling of an option, as in --arena-cache-size, and 'vela.' before one of Vela's."""
     word = re.sub(r"[- ]", "_", str(spelling).strip().lower().lstrip("-")).removeprefix("vela.")
-    if word not in KEYS and (owners := [key for key in KEYS if key.endswith(f".{word}")]):
+    if word not in LISTED_KEYS and (owners := [key for key in LISTED_KEYS if key.endswith(f".{word}")]):
         raise Error(f"unknown key '{spelling}'. Did you mean {' or '.join(map(repr, owners))}?")
     if word in _SRAM_WORDS:
         raise Error(f"unknown key '{spelling}'. Vary arena_cache_size, the SRAM that Vela may plan with")
     try:
-        return choose(word.replace("optimize", "optimise"), KEYS, "key")
+        return choose(word.replace("optimize", "optimise"), LISTED_KEYS, "key", unlisted=settings.UNLISTED_KEYS)
     except Error as error:
         raise Error(f"{error} 'npusim sweep --help' lists the keys") from None
 
@@ -106,9 +106,9 @@ def vela_flag(key: str) -> str | None:
 def config_at(point: Mapping[str, Value], fixed: Config) -> Config:
     """What all points share, with this point's values."""
     options: dict[str, Any] = {key: OPTIONS[key].flag.read(point[key]) for key in OPTION_KEYS if key in point}
-    settings = {key: value for key, value in point.items() if key in system.KEYS}
+    overrides = {key: value for key, value in point.items() if key in settings.KEYS}
     words = (*_vela_options(point), *fixed.vela_options)
-    return replace(fixed, **options, overrides={**fixed.overrides, **settings}, vela_options=words)
+    return replace(fixed, **options, overrides={**fixed.overrides, **overrides}, vela_options=words)
 
 
 def _vela_options(point: Mapping[str, Value]) -> tuple[str, ...]:

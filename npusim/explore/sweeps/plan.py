@@ -8,13 +8,13 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from npudriver.errors import Error, choose
+from npudriver.errors import Error
 from npudriver.npus import Npu
 from npudriver.program import Program
 from npusim.boards import DEFAULT_SYSTEM
-from npusim.boards import system as systems
 from npusim.boards.memory_modes import read_mode, usable_mode
 from npusim.boards.parameters import parameters_of
+from npusim.boards.settings import number, setting_named
 from npusim.boards.system import System
 from npusim.compiler import loading, vela
 from npusim.compiler.vela_command import find_vela
@@ -88,7 +88,7 @@ def plan(paths: Sequence[str], grid: Grid, fixed: Config) -> list[Point]:
 
 
 def _refuse_clashes(grid: Grid, fixed: Config) -> None:
-    given = {choose(key, systems.KEYS, "setting") for key in fixed.overrides}
+    given = {setting_named(key) for key in fixed.overrides}
     given |= fixed.said().keys()
     flags = {word.partition("=")[0] for word in fixed.vela_options}
     for key in grid:
@@ -119,7 +119,7 @@ def _model(path: str, grid: Grid, fixed: Config) -> Model:
 
 def _points(model: Model, grid: Grid, fixed: Config, found: FoundSystems) -> Iterator[Point]:
     for key, value in fixed.overrides.items():
-        systems.number(key, value)
+        number(key, value)
     recipe, split = cache(_recipe), cache(split_options)  # most points repeat their arguments
     for values in itertools.product(*grid.values()):
         point = dict(zip(grid, values, strict=True))

@@ -1,0 +1,73 @@
+"""The keys by which a user changes a system, such as `ext.read_latency`, and the values that each takes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from npudriver.errors import Error, choose
+from npudriver.isa.registers import BURST_BYTES
+from npusim.boards.constants import constants_of
+from npusim.boards.parameters import CONSTANTS, Facts, Fitted, Resolution
+from npusim.boards.system import PORTS, Port, System
+from npusim.support.quantities import BYTES, HERTZ, quantity
+
+_PORT_KEYS = tuple(f"{kind}.{each.name}" for kind in PORTS for each in fields(Port))
+_WHAT_IF_KEYS = tuple(f"npu.{name}" for table in (Facts, Fitted) for name in constants_of(table))
+LISTED_KEYS = ("clock", *_PORT_KEYS, *_WHAT_IF_KEYS)
+# These say nothing about hardware, so they are never listed or suggested. Files and stored traces may hold them.
+UNLISTED_KEYS = tuple(f"npu.{name}" for name in constants_of(Resolution))
+KEYS = (*LISTED_KEYS, *UNLISTED_KEYS)
+SIZE_KEYS = tuple(f"npu.{name}" for name, each in CONSTANTS.items() if each.unit.name == "bytes")
+
+_UNITS = {"clock": HERTZ} | dict.fromkeys(SIZE_KEYS, BYTES)
+_SLOWEST_CLOCK = 10_000  # Hz; a smaller number was surely meant in MHz
+_LARGEST_PORT_SETTING = 10_000_000
+
+
+def setting_named(spelling: str, other_keys: tuple[str, ...] = ()) -> str:
+    """The key that is meant, in any letter case."""
+    return choose(spelling, (*other_keys, *LISTED_KEYS), "setting", unlisted=UNLISTED_KEYS)
+
+
+def number(key: str, value: Any) -> float:
+    """Takes a number, or text that may end in one of the key's units."""
+    try:
+        with_unit = quantity(value, _UNITS.get(key, {})) if isinstance(value, str) else None
+        result = float(value if with_unit is None else with_unit)
+    except (TypeError, ValueError, OverflowError):
+        result = math.nan
+    if isinstance(value, bool) or not 0 <= result < math.inf:
+        raise Error(f"{key} must be a number that is not negative, not {value!r}")
+    return result
+
+
+def with_overrides(system: System, overrides: Mapping[str, Any]) -> System:
+    for spelling, given in overrides.items():
+        key = setting_named(spelling)
+        still_assumed = tuple(other for other in system.assumed if other != key)
+        system = replace(system, **_changed_field(system, key, given), assumed=still_assumed, is_changed=True)
+    for kind in PORTS:
+        port = system.port(kind)
+        if port.pulse_off and not port.pulse_on:
+            raise Error(f"{kind}.pulse_on is 0 and {kind}.pulse_off is not, so that port would never open")
+    return system
+
+
+def _changed_field(system: System, key: str, given: Any) -> dict[str, Any]:
+    """The field of the system in which a setting lies, with its new value."""
+    value = number(key, given)
+    if key == "clock":
+        if value < _SLOWEST_CLOCK:
+            raise Error(f"clock is in Hz, so {given} is too slow; write 500MHz or 500e6")
+        return {"clock": value}
+
+    owner, name = key.split(".")
+    if owner == "npu":
+        return {"npu": {**system.npu, name: CONSTANTS[name].unit.checked(key, value)}}
+
+    if value != int(value) or value > _LARGEST_PORT_SETTING:
+        raise Error(f"{key} must be a whole number up to {_LARGEST_PORT_SETTING:,}, not {given}")
+    if name == "max_burst" and value not in BURST_BYTES:
+        raise Error(f"{key} must be 64, 128 or 256 bytes, not {given}")
+    return {owner: replace(system.port(owner), **{name: int(value)})}
