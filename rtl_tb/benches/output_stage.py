@@ -84,14 +84,14 @@ def in_range(rng, count):
 
 
 def ties(rng):
-    """Products on, and one step to either side of, each point at which one of the modes changes its result."""
+    """Products on, and one unit to either side of, each point at which one of the modes changes its result."""
     elements = []
     for shift in (0, 1, 2, 17, 30, 31, 32, 33, 36, 47, 63):
         scale, unit = 1 << max(shift - 36, 0), 1 << shift
         points = {unit, unit // 2} | ({unit // 2 - (1 << 30), unit // 2 + (1 << 30)} if shift > 30 else set())
-        for point, sign, step in product(points, (1, -1), (-1, 0, 1)):
+        for point, sign, nudge in product(points, (1, -1), (-1, 0, 1)):
             whole = int(rng.integers(3)) * unit
-            elements.append(with_sum(rng, sign * (whole + point) // scale + step, scale, shift))
+            elements.append(with_sum(rng, sign * (whole + point) // scale + nudge, scale, shift))
     return elements
 
 

@@ -31,9 +31,8 @@ module npu_read_channel #(
   input logic [              63:0] data0_i,
   input logic [              63:0] data1_i
 );
-  localparam int CountBits = $clog2(
-      BufferBeats + npu_pkg::LongestBurstBytes / 8
-  );  // holds the buffer's beats, or any burst's
+  // Enough for the buffer's beats, and for those of the longest burst.
+  localparam int CountBits = $clog2(BufferBeats + npu_pkg::LongestBurstBytes / 8);
 
   logic [CountBits-1:0] free_q, awaited_q, claimed, released;
   logic [4:0] beat;

@@ -32,8 +32,8 @@ module npu_write_back (
     logic [2:0] first_lane;
     logic [8:0] pixels_m1;
     logic [3:0] pixel_bytes_m1;
-  } run_t;
-  localparam int RunBits = 16;
+  } pixel_run_t;
+  localparam int PixelRunBits = 16;
 
   box_t box;
   result_t part;
@@ -89,14 +89,14 @@ module npu_write_back (
     .out_data_o (answer_ends)
   );
 
-  run_t asked_run, run;
+  pixel_run_t asked_run, run;
   logic has_run, ends_run;
   assign asked_run.first_lane = request_address_o[2:0];
   assign asked_run.pixels_m1 = pixels_m1;
   assign asked_run.pixel_bytes_m1 = ofm_i.bricked ? 4'(npu_pkg::BrickChannels - 1) : 4'(box.channels_m1);
 
   npu_fifo #(
-    .Width(RunBits),
+    .Width(PixelRunBits),
     .Depth(16)
   ) u_unpacked (
     .clk_i,

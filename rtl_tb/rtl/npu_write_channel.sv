@@ -33,9 +33,8 @@ module npu_write_channel #(
 
   input logic answered_i
 );
-  localparam int CountBits = $clog2(
-      BufferBeats + npu_pkg::LongestBurstBytes / 8
-  );  // holds the buffer's beats, or any burst's
+  // Enough for the buffer's beats, and for those of the longest burst.
+  localparam int CountBits = $clog2(BufferBeats + npu_pkg::LongestBurstBytes / 8);
 
   logic [CountBits-1:0] unclaimed_q, claimed;
   logic [63:0] data;

@@ -150,8 +150,8 @@ def random_layer(random, most_cycles):
         layer = Layer(
             order, (height, width, depth), block, inputs, window(), window(), style(), style(), spare, rounding
         )
-        steps = layer.y.taps * layer.x.taps * (4 * ceil_div(inputs, 32) or 1)
+        phases = layer.y.taps * layer.x.taps * (4 * ceil_div(inputs, 32) or 1)
         places = ceil_div(height, block[0]) * ceil_div(width, block[1])
-        work = max(steps, 4) * ceil_div(depth, 4) * max(height * width, 4 * places)
+        work = max(phases, 4) * ceil_div(depth, 4) * max(height * width, 4 * places)
         if layer.banks[0] <= layer.banks[1] and work <= most_cycles:
             return layer
