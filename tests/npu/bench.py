@@ -4,7 +4,8 @@ import numpy as np
 
 from npudriver.driver import DEFAULT_LIMITS, Pointer
 from npudriver.npus import npu_named
-from npusim.boards.system import DEFAULT_SYSTEM, with_overrides
+from npusim.boards import DEFAULT_SYSTEM
+from npusim.boards.settings import with_overrides
 from npusim.boards.system_files import load_system
 from npusim.hw.timeline import TRAFFIC, Timeline
 from npusim.npu.address_space import AddressSpace, BusMemory
