@@ -47,8 +47,8 @@ def check_steps(name, run, stream):
 @cocotb.parametrize(name=["classifier", "windows"])
 async def vela_streams_decode_as_in_the_model(dut, name):
     control = await Control(dut, generator(name)).start()
-    (step,) = networks.simulator_of(name).program.npu_nodes
-    check_steps(name, await control.run(step.payload.stream, stalls=0.3), step.payload.stream)
+    (node,) = networks.simulator_of(name).program.npu_nodes
+    check_steps(name, await control.run(node.payload.stream, stalls=0.3), node.payload.stream)
 
 
 def _random_setting(random, name):

@@ -37,7 +37,7 @@ async def run(dut, name, stream, stalls=False, **overrides):
         for port_name, port in board.device.ports.items():
             port.stall(generator(f"{name} {port_name}"))
     rtl, model = await board.run_beside_model([])
-    arena = board.step.regions[ARENA]
+    arena = board.node.regions[ARENA]
     same_values(f"memory after {name}", board.runner.buffers[arena.memory][arena.offset :], simulator.region(ARENA))
     return rtl.cycles, model.cycles
 

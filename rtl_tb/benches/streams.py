@@ -73,7 +73,7 @@ async def faults_from_memory_and_then_a_good_run(dut):
     board = await _board(dut, "tiny")
     inputs, ext = board.simulator.random_inputs(SEED), board.device.ports["ext"]
     (weights,) = board.operations[0].weights.streams
-    constants = board.runner.buffers[board.step.regions[weights.region].memory]
+    constants = board.runner.buffers[board.node.regions[weights.region].memory]
 
     constants[weights.start : weights.end] = 0xFF  # the mark that ends a stream
     with pytest.raises(Fault, match="a weight decoder fault"):

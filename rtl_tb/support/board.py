@@ -31,10 +31,10 @@ class Board:
         self.dut, self.simulator = dut, simulator
         self.runner = Runner(simulator.program, "Shared_Sram", Cpu(simulator.program.tensors))
         self.device = RtlDevice(dut, self.runner.allocations, simulator.system)
-        (self.step,) = simulator.program.npu_nodes
+        (self.node,) = simulator.program.npu_nodes
         await clocking.start(dut)
         self.driver = await bridge(Driver)(self.device)
-        steps = listing(self.step.payload.stream, self.driver.npu)
+        steps = listing(self.node.payload.stream, self.driver.npu)
         self.operations = [step for step in steps if isinstance(step, Operation)]
         return self
 
@@ -59,7 +59,7 @@ class Board:
         return Outcome(outputs, self._reading.cycles, self._reading.events, self._overlap), result
 
     async def _check(self, operations):
-        regions = {n: self.runner.buffers[memory][offset:] for n, (memory, offset) in self.step.regions.items()}
+        regions = {n: self.runner.buffers[memory][offset:] for n, (memory, offset) in self.node.regions.items()}
         for op, model in operations:
             await self._high(self.dut.operation_done)
             self.device.copy_back()
