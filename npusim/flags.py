@@ -4,7 +4,8 @@ import shlex
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from npudriver.errors import choose
+from npudriver.errors import Error, choose
+from npusim.support.quantities import parse_size, size_in
 
 
 @dataclass(frozen=True)
@@ -68,14 +69,24 @@ class Settings(Flag):
         return [word for key, setting in value.items() for word in (self.name, f"{key}={setting}")]
 
 
+def parse_region(text: str) -> tuple[int, Any]:
+    """Takes N=FILE, N=SIZE or N=M+OFFSET."""
+    number, equals, source = (part.strip() for part in text.partition("="))
+    if not (equals and number.isdecimal() and source):
+        raise Error(f"a region is given as N=FILE, N=SIZE or N=M+OFFSET, not '{text}'")
+    other, plus, offset = (part.strip() for part in source.partition("+"))
+    if plus and other.isdecimal():
+        return int(number), (int(other), parse_size(offset))
+    size = size_in(source)
+    return int(number), source if size is None else size
+
+
 class Regions(Flag):
     """N=FILE, N=SIZE or N=M+OFFSET."""
 
     repeatable = True
 
     def read(self, given: tuple[str, ...]) -> dict[int, Any]:
-        from npudriver.regions import parse_region
-
         return dict(map(parse_region, given))
 
     def words(self, value: Any) -> list[str]:
@@ -117,6 +128,4 @@ class VelaSize(Flag):
     """Stands for Vela's option of the same name, which takes only plain bytes."""
 
     def read(self, given: str) -> tuple[str, ...]:
-        from npudriver.regions import parse_size
-
         return self.name, str(parse_size(given))

@@ -1,6 +1,5 @@
 """Memory that the user gives to a stream which came without it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -12,28 +11,6 @@ from npudriver.program import Memory, Program, Region
 
 # A file or its bytes; a size; or (another region, an offset into it).
 RegionSource = files.PathLike | bytes | int | tuple[int, int]
-
-_SIZE = re.compile(r"(0x[0-9a-f]+|\d+) *(?:([kmg])i?)?b?", re.IGNORECASE)
-_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
-
-
-def parse_size(text: str) -> int:
-    """Takes 4096, 0x1000, 4K or 4KiB. A kilobyte is always 1024 bytes."""
-    match = _SIZE.fullmatch(text.strip())
-    if match is None:
-        raise Error(f"'{text}' is not a size such as 4096, 0x1000 or 4KiB")
-    return int(match[1], 16 if "x" in match[1].lower() else 10) * _UNITS[(match[2] or "").lower()]
-
-
-def parse_region(text: str) -> tuple[int, RegionSource]:
-    """Takes N=FILE, N=SIZE or N=M+OFFSET."""
-    number, equals, source = (part.strip() for part in text.partition("="))
-    if not (equals and number.isdecimal() and source):
-        raise Error(f"a region is given as N=FILE, N=SIZE or N=M+OFFSET, not '{text}'")
-    other, plus, offset = (part.strip() for part in source.partition("+"))
-    if plus and other.isdecimal():
-        return int(number), (int(other), parse_size(offset))
-    return int(number), parse_size(source) if _SIZE.fullmatch(source) else source
 
 
 def _contents(source: files.PathLike) -> bytes:

@@ -16,8 +16,8 @@ from npusim.config import Config
 @config_options()
 def command(file: str, arena: str | None, as_json: bool, config: Config) -> None:
     """Show FILE's subgraphs, their tensors, its memory map and the layer that needs most arena."""
-    from npudriver.regions import parse_size
     from npusim.debug.inspection import inspect
+    from npusim.support.quantities import parse_size
 
     report = inspect(file, arena=None if arena is None else parse_size(arena), **config.said())
     if as_json:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import npusim
-from npudriver.regions import parse_region
+from npusim.flags import parse_region
 from tests.driver.samples import saved
 from tests.streams import Map, Stream
 

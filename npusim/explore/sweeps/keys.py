@@ -11,7 +11,6 @@ from typing import Any
 
 from npudriver.errors import Error, choose
 from npudriver.npus import npu_named
-from npudriver.regions import parse_size
 from npusim.boards import settings
 from npusim.boards.memory_modes import read_mode
 from npusim.config import OPTIONS, Config
@@ -85,7 +84,7 @@ def number_of(key: str, text: str) -> Fraction:
     units, example = {"clock": (HERTZ, "500e6 or 500MHz")}.get(key, ({}, "64"))
     if key in SIZE_KEYS:
         units, example = BYTES, "4096 or 256KiB"
-    found = Fraction(parse_size(text)) if text.strip().lower().startswith("0x") else quantity(text, units)
+    found = quantity(text, units)
     if found is None or found > _LARGEST:
         raise Error(f"{key} takes a number that is not negative, such as {example}, not '{text.strip()}'")
     return found
