@@ -14,7 +14,7 @@ from npudriver.program import CpuNode
 from npusim.ops.footprint import steps_of
 from npusim.ops.types import Control, Dma, Operation
 from tests.models import BY_ID, CASES
-from tests.models.differences import known_difference
+from tests.models.known_differences import known_difference
 from tests.oracle import assert_equal, reference_sequence
 
 CALLS = 3  # with new inputs each, so that state and whatever the simulator reuses are tested too
@@ -61,8 +61,8 @@ def check(case, npu, core, folder, memory_mode=None):
     if difference.fault:
         differing = [tensor for tensor in npusim.verify(simulator, calls).tensors if tensor.verdict == "differs"]
         assert {tensor.faults for tensor in differing} == {(difference.fault,)}
-    if difference.steps is not None:
-        assert errors.max() <= difference.steps
+    if difference.levels is not None:
+        assert errors.max() <= difference.levels
         assert np.mean(errors > 0) <= difference.share
     return work
 

@@ -30,7 +30,7 @@ _LISTED = 5  # layers, of each kind
     "--tolerance",
     type=click.IntRange(min=0),
     default=0,
-    metavar="STEPS",
+    metavar="LEVELS",
     help="Let each stored integer differ by this much more.",
 )
 @json_option
@@ -100,7 +100,7 @@ def _report(found: "Verification", program: "Program", assumptions: Sequence[str
     how = "at the outputs" if _is_tosa(found) else "each layer on the simulator's inputs to it"
     print_fact("Against", f"{' and '.join(found.interpreters)}, {how}")
     if LITERT in found.interpreters:
-        print_fact("Allowed", f"1 step for each operator that {LITERT} rounds, carried through fused layers")
+        print_fact("Allowed", f"1 level for each operator that {LITERT} rounds, carried through fused layers")
     print_fact("Compared", agreement(found))
     if found.fused:
         print_fact(

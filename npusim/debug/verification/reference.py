@@ -14,11 +14,11 @@ from npusim.cpu.operators import Cpu
 
 _EXACT = MOVES | {"ARG_MAX", "CAST", "MAXIMUM", "MINIMUM", "MAX_POOL_2D", "RESIZE_NEAREST_NEIGHBOR"}
 _EXACT |= {"VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"}
-# Their rounding feeds back into their state, so no step bounds it.
+# Their rounding feeds back into their state, so no number of levels bounds it.
 _RECURRENT = {"UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF"}
 
 
-def _allowed_steps(operator: str, interpreter: str) -> int:
+def _allowed_levels(operator: str, interpreter: str) -> int:
     """By how much the interpreter's own rounding may move a layer's output."""
     return int(interpreter == LITERT and operator not in _EXACT)
 
@@ -65,7 +65,7 @@ class Reference(Cpu):
         spreads = self._spreads(node, inputs, results) if doubts and bounded and node.model else [0] * len(results)
         for position, (index, spread) in enumerate(zip(node.outputs, spreads, strict=True)):
             values = results[position]
-            own = _allowed_steps(node.operator, interpreter) if values.dtype.kind in "iu" else 0
+            own = _allowed_levels(node.operator, interpreter) if values.dtype.kind in "iu" else 0
             expected = Expected(values, interpreter, spread + own, bounded)
             self.doubts.pop(index, None)
             if index in self.simulated:

@@ -17,7 +17,7 @@ from npusim.debug.verification.causes.suspicion import Suspicion
 from npusim.ops.types import ChannelScales, FeatureMap, Scale, Shape, Span
 
 _NEARLY = 2.0**-20  # a few roundings to single precision
-_SOFTMAX_TABLE_STEP = 10 / 65535  # of the input of the int16 kernel's table of exponentials
+_SOFTMAX_TABLE_SPACING = 10 / 65535  # of the input of the int16 kernel's table of exponentials
 _WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 
 
@@ -58,7 +58,7 @@ def reference_scales(operator: Operator) -> list[FixedPoint]:
         case "RELU" | "ABS" | "SUM" | "MEAN" | "QUANTIZE":
             reals = [given / result]
         case "SOFTMAX" if operator.result.dtype == np.int16:
-            reals = [given * operator.options.beta / _SOFTMAX_TABLE_STEP]
+            reals = [given * operator.options.beta / _SOFTMAX_TABLE_SPACING]
         case _:
             reals = []
     return list(map(FixedPoint.of, reals))
