@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from npudriver.device import Device
 from npudriver.errors import Error, Fault, choose
-from npudriver.formats.payload import Payload
 from npudriver.isa import pmu, registers
+from npudriver.isa.identity import npu_with_config
 from npudriver.isa.registers import CMD, CONFIG, ID, STATUS, Register
-from npudriver.npus import npu_with_config
+from npudriver.payload import Payload
 
 _RESET_POLLS = 100_000
 _ALIGNMENT = 16

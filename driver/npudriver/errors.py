@@ -2,10 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from npudriver.program import Program
+from typing import Any
 
 
 class Error(Exception):
@@ -45,7 +42,7 @@ class Fault(Error):
 class DamagedStreamError(Fault):
     """A file starts as a command stream and is not a whole one. It cannot run, but `program` can be looked into."""
 
-    program: "Program"
+    program: Any  # a `Program`, whose module depends on this one
 
 
 class ChoiceError(Error):

@@ -1,9 +1,8 @@
 """The eleven Ethos-U configurations, as a compiler and a driver know them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from npudriver.errors import Error, choose
-from npudriver.isa.registers import CONFIG
+from npudriver.errors import choose
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,10 @@ class Npu:
     microblock: tuple[int, int, int] | None = None  # OFM height, width, depth; the U85 takes it from ACC_FORMAT
     banks: int = 0  # of shared RAM, in each core
     cores: int = 1
+    # These repeat what the CONFIG word says.
+    decoders: int = field(default=1, repr=False)  # standard weight decoders
+    sram_ports: int = field(default=1, repr=False)
+    ext_ports: int = field(default=1, repr=False)
 
     @property
     def name(self) -> str:
@@ -44,14 +47,9 @@ class Npu:
     def is_u85(self) -> bool:
         return self.family == U85
 
-    @property
-    def decoders(self) -> int:
-        """Standard weight decoders."""
-        return 1 << CONFIG.unpack(self.config_word)["decoders_log2"] if self.is_u85 else self.cores
-
     def ports(self, kind: str) -> int:
         """How many AXI ports there are of a kind, 'sram' or 'ext'."""
-        return 1 << CONFIG.unpack(self.config_word)[f"{kind}_ports_log2"] if self.is_u85 else 1
+        return self.sram_ports if kind == "sram" else self.ext_ports
 
     @property
     def internal_bytes(self) -> int:
@@ -67,12 +65,12 @@ NPUS = {
         Npu(U55, 128, 0x00001807, (1, 2, 8), banks=24),
         Npu(U55, 256, 0x00003008, (2, 2, 8), banks=48),
         Npu(U65, 256, 0x10003008, (2, 2, 8), banks=48),
-        Npu(U65, 512, 0x10006009, (2, 2, 8), banks=48, cores=2),
-        Npu(U85, 128, 0x20000117),
-        Npu(U85, 256, 0x20000118),
-        Npu(U85, 512, 0x20001119),
-        Npu(U85, 1024, 0x2000251A),
-        Npu(U85, 2048, 0x2000261B),
+        Npu(U65, 512, 0x10006009, (2, 2, 8), banks=48, cores=2, decoders=2),
+        Npu(U85, 128, 0x20000117, sram_ports=2),
+        Npu(U85, 256, 0x20000118, sram_ports=2),
+        Npu(U85, 512, 0x20001119, decoders=2, sram_ports=2),
+        Npu(U85, 1024, 0x2000251A, decoders=4, sram_ports=2, ext_ports=2),
+        Npu(U85, 2048, 0x2000261B, decoders=4, sram_ports=4, ext_ports=2),
     )
 }
 DEFAULT_NPU = NPUS["ethos-u55-128"]
@@ -87,11 +85,3 @@ def default_npu_for(section: str) -> Npu:
 def npu_named(name: str) -> Npu:
     """Takes 'ethos-u55-128' or 'u55-128'."""
     return NPUS[choose(f"ethos-{name}" if name.lower().startswith("u") else name, NPUS, "NPU")]
-
-
-def npu_with_config(config_word: int) -> Npu:
-    config = CONFIG.unpack(config_word)
-    for npu in NPUS.values():
-        if (npu.family.product, npu.macs) == (config["product"], 1 << config["macs_log2"]):
-            return npu
-    raise Error(f"the configuration word {config_word:#010x} describes no known Ethos-U")

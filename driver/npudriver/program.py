@@ -10,8 +10,8 @@ import numpy as np
 
 from npudriver import limits
 from npudriver.errors import Error
-from npudriver.formats.payload import Payload
 from npudriver.npus import Npu
+from npudriver.payload import Payload
 
 Role = Literal["constants", "arena", "fast"]
 NOTHING_ON_NPU = "nothing runs on the NPU: Vela left every operator to the CPU"

@@ -11,7 +11,7 @@ from npusim.cli.output import complain, finding, print_fact, print_json
 from npusim.config import Config
 
 if TYPE_CHECKING:
-    from npusim.explore.sweeps.rows import Sweep
+    from npusim.explore.sweeps.table import Sweep
 
 JSON_VERSION = 1
 _REDRAW_SECONDS = 0.1

@@ -4,10 +4,10 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from npudriver import files
+from npudriver import files, payload
 from npudriver.errors import ChoiceError, DamagedStreamError, Error, LimitError, WrongNpuError
 from npudriver.finding import find_model
-from npudriver.formats import bundle, names, payload, tosa
+from npudriver.formats import bundle, names, tosa
 from npudriver.formats.found import TFLITE, Found, container_of
 from npudriver.formats.mistakes import fades_into_zeros, unfilled_end
 from npudriver.npus import Npu, default_npu_for

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rich.cells import set_cell_size
 
-from npusim.explore.diff import Change, Diff
+from npusim.explore.changes import Change, change_by_cause
 from npusim.hw.diagram import cause_title
 from npusim.result import Result
 from npusim.support.text import notice_among, shorten, time_text
@@ -15,10 +15,9 @@ from npusim.views.summary import WIDTH, fact, facts
 _CAUSES_SHOWN = 4
 
 
-def summary(diff: Diff, layers: int) -> str:
-    a, b = diff.a, diff.b
-    causes = sorted(diff.causes.items(), key=lambda item: -abs(item[1]))[:_CAUSES_SHOWN]
-    changed = [layer for layer in diff.layers if layer.change]
+def summary(a: Result, b: Result, changes: Sequence[Change], layers: int) -> str:
+    causes = sorted(change_by_cause(a.layers, b.layers).items(), key=lambda item: -abs(item[1]))[:_CAUSES_SHOWN]
+    changed = [layer for layer in changes if layer.change]
     notice, assumptions = notice_among(_assumptions(a, b))
     lines = [
         *fact("Note", notice),
@@ -27,11 +26,11 @@ def summary(diff: Diff, layers: int) -> str:
         *fact("Settings", _settings(a, b)),
         *fact("Vela", _vela(a, b)),
         *fact("Versions", _versions(a, b)),
-        *fact("Cycles", f"{a.cycles:,} -> {b.cycles:,}: {diff.change:+,}{_relative(a.cycles, b.cycles)}"),
+        *fact("Cycles", f"{a.cycles:,} -> {b.cycles:,}: {b.cycles - a.cycles:+,}{_relative(a.cycles, b.cycles)}"),
         *fact("Time", f"{time_text(a.seconds)} -> {time_text(b.seconds)}{_relative(a.seconds, b.seconds)}"),
         *fact("MACs", f"{a.macs:,} -> {b.macs:,}{_relative(a.macs, b.macs)}" if a.macs != b.macs else ""),
         *fact("By cause", ", ".join(f"{cause_title(cause)} {cycles:+,}" for cause, cycles in causes)),
-        *fact("Matched", _matched(diff.layers)),
+        *fact("Matched", _matched(changes)),
         *facts("Assumed", assumptions),
     ]
     if not changed:

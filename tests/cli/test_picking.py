@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from npudriver.formats.payload import Payload
+from npudriver.payload import Payload
 from tests.driver.firmware import array, elf, flash, intel_hex, library
 from tests.driver.samples import compiled, payload, saved, small_model
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from npudriver.formats.payload import Payload
 from npudriver.isa.stream import decode, encode, instruction
+from npudriver.payload import Payload
 from npusim.ops.parser import listing
 from npusim.ops.types import Dma, Operation
 

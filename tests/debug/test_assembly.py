@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import npusim
-from npudriver.formats.payload import read_payload
 from npudriver.isa.stream import command_set, decode
 from npudriver.npus import npu_named
+from npudriver.payload import read_payload
 from npusim.compiler.loading import load
 from tests.driver.samples import compiled, small_model
 from tests.streams import Stream

@@ -9,7 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import npusim
 from npudriver.formats.bundle import MANIFEST, write_bundle
-from npudriver.formats.payload import Payload
+from npudriver.payload import Payload
 from tests.driver.samples import assert_matches, saved
 from tests.models import whole
 from tests.models.case import CaseGraph

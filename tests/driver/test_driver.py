@@ -5,8 +5,8 @@ import pytest
 
 from npudriver import Error, Fault
 from npudriver.driver import Driver, Job, Pointer
-from npudriver.formats.payload import Payload
 from npudriver.npus import npu_named
+from npudriver.payload import Payload
 from npusim.boards import DEFAULT_SYSTEM
 from npusim.boards.system_files import load_system
 from npusim.npu.address_space import AddressSpace, BusMemory

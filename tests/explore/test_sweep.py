@@ -20,8 +20,9 @@ from npusim.demo.network import demo_network
 from npusim.explore.sweeps import workers
 from npusim.explore.sweeps.limits import read_limits
 from npusim.explore.sweeps.measure import FIGURES
-from npusim.explore.sweeps.rows import Sweep, mark_fronts
+from npusim.explore.sweeps.rows import mark_fronts
 from npusim.explore.sweeps.store import Store
+from npusim.explore.sweeps.table import Sweep
 
 LATENCIES = {"ext.read_latency": [16, 64, 256, 1024]}
 forks = pytest.mark.skipif(sys.platform != "linux", reason="a patch reaches only a forked worker")

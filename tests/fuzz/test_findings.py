@@ -5,8 +5,8 @@ import pytest
 
 import npusim
 from npudriver.formats.c_array import read_array
-from npudriver.formats.payload import Payload
 from npudriver.npus import DEFAULT_NPU
+from npudriver.payload import Payload
 from npudriver.program import CpuNode, Graph, Memory, NpuNode, Placement, Program, Quantization, Region, Tensor
 
 INT8 = np.dtype("i1")

@@ -9,7 +9,7 @@ from ethosu import mlw_codec
 
 import npusim
 from npudriver.formats import raw
-from npudriver.formats.payload import Payload
+from npudriver.payload import Payload
 from npudriver.program import Memory
 from npudriver.regions import with_regions
 from tests.driver.samples import saved

@@ -10,9 +10,9 @@ import numpy as np
 
 from npudriver import files
 from npudriver.errors import Error, choose
-from npudriver.formats.payload import Payload, read_payload, target_npu
 from npudriver.isa.registers import REGIONS
 from npudriver.npus import Npu, npu_named
+from npudriver.payload import Payload, read_payload, target_npu
 from npudriver.program import CpuNode, Graph, Label, Memory, NpuNode, Placement, Program, Quantization, Region, Tensor
 
 FORMAT, VERSION = "npusim-bundle", 1

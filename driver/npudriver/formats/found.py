@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from npudriver import payload
 from npudriver.errors import ChoiceError, Error, choose
-from npudriver.formats import npz, payload, vela_blocks
-from npudriver.npus import Npu, npu_with_config
+from npudriver.formats import npz, vela_blocks
+from npudriver.isa.identity import npu_with_config
+from npudriver.npus import Npu
 
 TFLITE = b"TFL3"
 _FLATBUFFERS = {TFLITE: ".tflite", b"ET12": ".pte", b"BP08": ".bpte", b"TOSA": "TOSA"}

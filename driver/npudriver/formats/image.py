@@ -6,9 +6,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from npudriver import limits
+from npudriver import limits, payload
 from npudriver.errors import Error
-from npudriver.formats import extent, npz, payload, vela_blocks
+from npudriver.formats import extent, npz, vela_blocks
 from npudriver.formats.bare_stream import examine
 from npudriver.formats.found import Found, container_of
 

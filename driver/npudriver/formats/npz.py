@@ -14,7 +14,7 @@ import numpy as np
 from npudriver import limits
 from npudriver.errors import Error
 from npudriver.formats.partition import Operand, Partition
-from npudriver.formats.payload import read_payload
+from npudriver.payload import read_payload
 from npudriver.program import Memory, Quantization, Role
 
 MAGIC = b"PK\x03\x04"

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npudriver.errors import Error, Fault
-from npudriver.formats.payload import Payload, target_npu
 from npudriver.isa.commands import KERNEL_COMMANDS
 from npudriver.isa.registers import REGIONS
 from npudriver.isa.stream import decode
 from npudriver.npus import Npu
+from npudriver.payload import Payload, target_npu
 from npudriver.program import Graph, Memory, NpuNode, Placement, Program, Quantization, Region, Tensor
 
 GUESSED_TYPES = "the file keeps no types, so tensors are signed unless the stream takes them as uint8"

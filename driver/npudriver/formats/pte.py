@@ -11,10 +11,10 @@ import numpy as np
 from npudriver.errors import Error
 from npudriver.formats.flatbuffer import DAMAGE, Table
 from npudriver.formats.partition import Operand, Partition
-from npudriver.formats.payload import target_npu
 from npudriver.formats.vela_blocks import read_blocks
 from npudriver.layouts import LAYOUTS
 from npudriver.npus import Npu
+from npudriver.payload import target_npu
 from npudriver.program import CpuNode, Graph, Memory, NpuNode, Program, Quantization, Tensor
 
 _PROGRAM, _BUNDLED_PROGRAM = IDENTIFIERS = (b"ET12", b"BP08")

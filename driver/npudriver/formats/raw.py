@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from npudriver.formats.payload import MAGICS, Payload, read_payload, target_npu
 from npudriver.isa.registers import REGIONS
 from npudriver.npus import Npu
+from npudriver.payload import MAGICS, Payload, read_payload, target_npu
 from npudriver.program import Graph, Label, Memory, NpuNode, Program, Region, Role
 
 _ROLES: dict[int, Role] = {0: "constants", 2: "fast"}  # Vela's numbering; every other region is arena

@@ -11,8 +11,8 @@ from ai_edge_litert import schema_py_generated as schema
 
 from npudriver.errors import Error
 from npudriver.formats.flatbuffer import DAMAGE
-from npudriver.formats.payload import read_payload, target_npu
 from npudriver.npus import DEFAULT_NPU, Npu
+from npudriver.payload import read_payload, target_npu
 from npudriver.program import (
     NOTHING_ON_NPU,
     CpuNode,

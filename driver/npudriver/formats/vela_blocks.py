@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from npudriver.errors import Error
 from npudriver.formats.partition import Operand, Partition
-from npudriver.formats.payload import read_payload
+from npudriver.payload import read_payload
 from npudriver.program import Memory
 
 FIRST_BLOCK, _LAST_BLOCK = b"vela_bin_stream", "vela_end_stream"

@@ -9,7 +9,7 @@ from pathlib import Path
 from npudriver import files
 from npudriver.errors import Error
 from npudriver.formats import bare_stream, bundle, names, raw
-from npudriver.isa.assembler import Assembled, assemble
+from npudriver.formats.assembly_text import Assembled, assemble
 from npudriver.npus import Npu, npu_named
 from npudriver.program import NpuNode, Program
 from npusim.config import Config

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from npudriver import files
+from npudriver import files, payload
 from npudriver.errors import DamagedStreamError, Error
-from npudriver.formats import bare_stream, payload, raw
-from npudriver.isa.assembler import OPERANDS, VERSION, WORK
+from npudriver.formats import bare_stream, raw
+from npudriver.formats.assembly_text import OPERANDS, VERSION, WORK
 from npudriver.isa.stream import Instruction, decode
 from npudriver.isa.text import all_fields, format_command, quoted
 from npudriver.npus import npu_named

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from npudriver.isa.assembler import OPERANDS
+from npudriver.formats.assembly_text import OPERANDS
 from npudriver.program import Label, NpuNode, Placement, Program
 from npusim.ops.types import INTERNAL, Dma, DmaSide, FeatureMap, Operation, Span, Work
 

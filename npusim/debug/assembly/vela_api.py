@@ -6,10 +6,10 @@ from typing import Any
 
 from npudriver.errors import Error
 from npudriver.formats import raw
-from npudriver.formats.payload import Payload
-from npudriver.isa.assembler import OPERANDS, WORK
+from npudriver.formats.assembly_text import OPERANDS, WORK
 from npudriver.isa.stream import decode
 from npudriver.npus import DEFAULT_NPU, npu_named
+from npudriver.payload import Payload
 from npudriver.program import Label, Program
 from npudriver.regions import RegionSource, with_regions
 

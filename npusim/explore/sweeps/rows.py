@@ -1,58 +1,13 @@
-"""What a sweep gives back, and the questions that it answers."""
+"""The rows of a sweep, one a point: their groups, their Pareto fronts and their CSV form."""
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from npudriver import files
-from npusim.explore.sweeps.limits import meets, read_limits
 from npusim.support.text import csv_cell
 
 Row = dict[str, Any]
-
-
-class Sweep(list[Row]):
-    """What `sweep` returns: a list with a dictionary for each point. Their keys are the columns of results.csv."""
-
-    def __init__(self, rows: Iterable[Row], varied: Sequence[str], resumed: int = 0) -> None:
-        super().__init__(rows)
-        self.varied = tuple(varied)
-        self.resumed = resumed  # how many points were found in the store
-
-    def pareto(self) -> list[Row]:
-        """Returns each model's rows that no other beats in time, SRAM and MAC count at once, smallest first."""
-        return [row for rows in by_model(self).values() for row in sorted(rows, key=_size) if row["pareto"]]
-
-    def smallest(self, limits: str) -> dict[str, Row | None]:
-        """Returns, by model, the smallest row within limits such as 'under 10 ms in 512 KiB', or None.
-
-        That has the fewest MACs, then the least SRAM, then the least time. Real hardware comes before hypothetical.
-        """
-        most = read_limits(limits)
-        meeting = {model: [row for row in rows if meets(row, most)] for model, rows in by_model(self).items()}
-        return {row["model"]: None for row in self} | {
-            model: min(rows, key=_size) for model, rows in meeting.items() if rows
-        }
-
-    def write_csv(self, path: files.PathLike) -> None:
-        """Writes a row for each point."""
-        files.write_text(path, csv_text(self, self[0]))
-
-    def write_plot(self, path: files.PathLike) -> None:
-        """Draws the time against the keys that were varied, as PNG, SVG or PDF."""
-        from npusim.explore.sweeps.plot import sweep_figure
-        from npusim.views.style import save_figure
-
-        save_figure(sweep_figure(self, self.varied), path)
-
-    def write_pareto_plot(self, path: files.PathLike, limits: str | None = None) -> None:
-        """Draws the Pareto rows. With `limits`, it shades what lies past them and rings the smallest row within."""
-        from npusim.explore.sweeps.plot import pareto_figure
-        from npusim.views.style import save_figure
-
-        answer = (read_limits(limits), self.smallest(limits)) if limits else ()
-        save_figure(pareto_figure(self, *answer), path)
 
 
 def grouped(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
@@ -65,10 +20,6 @@ def grouped(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
 def by_model(rows: Iterable[Row]) -> dict[str, list[Row]]:
     """Only the rows that have figures."""
     return grouped((row for row in rows if row["error"] is None), "model")
-
-
-def _size(row: Row) -> tuple[Any, ...]:
-    return row["hypothetical"], row["mac_count"], row["sram_bytes"], row["seconds"]
 
 
 def mark_fronts(rows: Iterable[Row]) -> None:

@@ -19,8 +19,9 @@ from npusim.explore.sweeps import cluster, workers
 from npusim.explore.sweeps.grid import grid_of, read_grid, require_few_enough
 from npusim.explore.sweeps.measure import FIGURES, Build, Figures, is_hypothetical, reason
 from npusim.explore.sweeps.plan import Compilation, Job, Point, plan
-from npusim.explore.sweeps.rows import Row, Sweep, mark_fronts
+from npusim.explore.sweeps.rows import Row, mark_fronts
 from npusim.explore.sweeps.store import Store
+from npusim.explore.sweeps.table import Sweep
 from npusim.keywords import takes_options
 
 _log = logging.getLogger(__name__)

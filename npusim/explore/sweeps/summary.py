@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from npusim.explore.sweeps.keys import value_text
 from npusim.explore.sweeps.limits import excess, read_limits
-from npusim.explore.sweeps.rows import Row, Sweep, by_model
+from npusim.explore.sweeps.rows import Row, by_model
+from npusim.explore.sweeps.table import Sweep
 from npusim.hw.diagram import cause_title
 from npusim.support.text import printable, size_text, time_text
 

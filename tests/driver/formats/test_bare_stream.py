@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import npusim
-from npudriver.formats.payload import Payload
 from npudriver.npus import DEFAULT_NPU
+from npudriver.payload import Payload
 from npusim.compiler.loading import load
 from tests.driver.firmware import VECTORS, array, elf, flash
 from tests.driver.samples import payload, saved, small_program

@@ -9,11 +9,11 @@ from typing import Any
 
 from npudriver import limits
 from npudriver.errors import Error, choose
-from npudriver.formats.payload import Payload, reframed, target_npu
 from npudriver.isa.commands import KERNEL_COMMANDS
 from npudriver.isa.stream import Instruction, encode
 from npudriver.isa.text import Words, number, parse_command, split_line
 from npudriver.npus import Npu, npu_named
+from npudriver.payload import Payload, reframed, target_npu
 from npudriver.program import Label
 
 VERSION = 1

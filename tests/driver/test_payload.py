@@ -3,7 +3,7 @@ import struct
 import pytest
 
 import npusim
-from npudriver.formats.payload import Payload, read_payload
+from npudriver.payload import Payload, read_payload
 from npusim.compiler.loading import load
 from tests.driver.samples import compiled, saved, small_model
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from npudriver import limits
 from npudriver.errors import Error, WrongNpuError
-from npudriver.npus import Npu, npu_with_config
+from npudriver.isa.identity import npu_with_config
+from npudriver.npus import Npu
 
 MAGICS = (b"COP1", b"COP2")
 _CONFIG_ACTION, _STREAM_ACTION, _PADDING_ACTION = 1, 2, 5
