@@ -24,6 +24,7 @@ SIGNATURES = 10_000  # of models and payloads, in one image
 BLOCKS = 5_000_000  # timed in one run of one stream
 CHECKED_RUNS = 50_000_000  # of adjacent bytes, handled by `check` for one stream
 SWEEP_POINTS = 100_000
+POINT_SECONDS = 1_800  # for a sweep's worker to time one point
 
 
 def require_within(value: int, limit: int, what: str) -> None:

@@ -207,6 +207,25 @@ def test_a_point_that_kills_its_worker_fails_alone_and_is_tried_again_later(demo
     assert [row["error"] for row in sweep(demo_model, LATENCIES, output=tmp_path)] == [None] * 4
 
 
+@forks
+def test_a_point_that_hangs_its_worker_fails_alone(demo_model, monkeypatch):
+    """The limit is short only for the point that hangs, so a busy machine cannot make another one pass it."""
+    measure, begin = workers.measure, workers._Worker.begin
+
+    def stuck(build, system):
+        return signal.pause() if system.ext.read_latency == 64 else measure(build, system)
+
+    def begin_impatiently(worker, task, *attempt):
+        monkeypatch.setattr(workers.limits, "POINT_SECONDS", 0.01 if task.system.ext.read_latency == 64 else 1000)
+        begin(worker, task, *attempt)
+
+    monkeypatch.setattr(workers, "measure", stuck)
+    monkeypatch.setattr(workers._Worker, "begin", begin_impatiently)
+    others = multiprocessing.active_children()
+    assert [row["error"] for row in sweep(demo_model, LATENCIES, jobs=2)] == [None, workers.HUNG, None, None]
+    assert multiprocessing.active_children() == others
+
+
 def test_workers_that_are_spawned_give_the_same_rows(demo_model, monkeypatch):
     monkeypatch.setattr(workers, "_CONTEXT", multiprocessing.get_context("spawn"))
     assert sweep(demo_model, LATENCIES, jobs=2) == sweep(demo_model, LATENCIES, jobs=1)
