@@ -28,8 +28,9 @@ from npusim.debug.inspection import Inspection
 from npusim.debug.verification.findings import Comparison, Verification
 from npusim.explore.advice import Advice
 from npusim.explore.calibration.calibrate import Calibration
-from npusim.explore.diff import Change, Diff
-from npusim.explore.sweeps.rows import Sweep
+from npusim.explore.changes import Change
+from npusim.explore.diff import Diff
+from npusim.explore.sweeps.table import Sweep
 from npusim.results.layer_outputs import LayerOutput
 from npusim.results.operation_outputs import Executed
 from npusim.results.records import Layer, MemoryUse, Op, PortTraffic

@@ -9,13 +9,14 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
-from typing import Any, NamedTuple
-
-from pebble import ProcessPool
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from npudriver import limits
 from npusim.boards.system import System
 from npusim.explore.sweeps.measure import Build, Figures, forget, measure
+
+if TYPE_CHECKING:
+    from pebble import ProcessPool
 
 DIED = "the worker died each time that it ran this point; it may have run out of memory"
 HUNG = f"the worker was stopped each time that it ran this point, after {limits.POINT_SECONDS:,} seconds"
@@ -120,7 +121,9 @@ class _Worker:
         yield task.id, HUNG if is_hung else DIED
 
 
-def _started_pool() -> ProcessPool:
+def _started_pool() -> "ProcessPool":
+    from pebble import ProcessPool  # which imports asyncio, and a sweep in one process needs neither
+
     # A collection in the process would touch, and so copy, every page that the fork shares.
     pool = ProcessPool(1, initializer=gc.freeze, context=_CONTEXT)
     with _interrupts_ignored():  # which the process inherits, so that it is quiet even while it starts
