@@ -24,7 +24,7 @@ from npusim.npu.records import Launch, Outcome, Wanted
 from npusim.npu.run_stream import run_stream
 from npusim.ops.naming import named_fault
 from npusim.results.recording import Recording
-from npusim.results.watcher import OnLayer, OnOperation, Watcher, Watching
+from npusim.results.watcher import OnLayer, OnOperation, Outline, Watcher, watcher_for
 
 
 class Machine:
@@ -36,7 +36,7 @@ class Machine:
         self._space = AddressSpace(BusMemory(*allocation) for allocation in self.runner.allocations)
         self._internal_ram = np.zeros(deployment.program.npu.internal_bytes, np.uint8)  # outlasts streams and resets
         self._cache = StreamCache()
-        self._watching = Watching(deployment.program, self.runner.value)
+        self._outline = Outline(deployment.program)
         self._deployment = deployment
         self._lock = threading.Lock()
         self._calling_back: int | None = None  # the thread whose turn it is, if that turn has callbacks
@@ -91,7 +91,7 @@ class Machine:
         on_layer: OnLayer | None = None,
     ) -> list[np.ndarray] | None:
         """Computes if there are inputs, and times if there is a recording."""
-        watcher = self._watching.start(on_operation, on_layer)
+        watcher = watcher_for(self._outline, self.runner.value, on_operation, on_layer)
         wanted = Wanted(
             values=inputs is not None,
             timed_in=recording.system if recording else None,

@@ -21,33 +21,39 @@ OnLayer = Callable[["LayerOutput"], object]
 _log = logging.getLogger(__name__)
 
 
-class Watching:
-    """What the watchers of one program share. Nothing is worked out until one needs it."""
+class Outline:
+    """The labels and layers of a program. Each is worked out once, when a watcher first needs it."""
 
-    def __init__(self, program: Program, value: Callable[[int], np.ndarray]) -> None:
-        self._program, self._value = program, value
+    def __init__(self, program: Program) -> None:
+        self._program = program
 
     @cached_property
-    def _labels(self) -> dict[NpuNode, dict[int, Label]]:
+    def labels(self) -> dict[NpuNode, dict[int, Label]]:
         return labels_of(self._program)
 
     @cached_property
-    def _layers(self) -> "Layers":
+    def layers(self) -> "Layers":
         from npusim.results.layer_outputs import Layers
 
         return Layers(self._program)
 
-    def start(self, on_operation: OnOperation | None, on_layer: OnLayer | None) -> "Watcher | None":
-        if on_layer is not None:
-            from npusim.results.layer_outputs import Capture
 
-            return Watcher(self._labels, on_operation, Capture(self._layers, self._value, on_layer))
-        if on_operation is not None or _log.isEnabledFor(logging.DEBUG):
-            return Watcher(self._labels, on_operation, None)
-        return None
+def watcher_for(
+    outline: Outline, value: Callable[[int], np.ndarray], on_operation: OnOperation | None, on_layer: OnLayer | None
+) -> "Watcher | None":
+    """`value` gives what a tensor of the program holds at the moment."""
+    if on_layer is not None:
+        from npusim.results.layer_outputs import Capture
+
+        return Watcher(outline.labels, on_operation, Capture(outline.layers, value, on_layer))
+    if on_operation is not None or _log.isEnabledFor(logging.DEBUG):
+        return Watcher(outline.labels, on_operation, None)
+    return None
 
 
 class Watcher:
+    """Follows one run."""
+
     def __init__(
         self, labels: dict[NpuNode, dict[int, Label]], on_operation: OnOperation | None, capture: "Capture | None"
     ) -> None:
