@@ -1,7 +1,7 @@
 """The form of an entry in the tables of `parameters.py`: a constant with its meaning, unit, values and sources."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any, NamedTuple
 
 from npudriver.errors import Error
@@ -39,8 +39,7 @@ class Value(NamedTuple):
         return self.number[npu.macs] if isinstance(self.number, Mapping) else self.number
 
 
-@dataclass(frozen=True)
-class Constant:
+class Constant(NamedTuple):
     meaning: str
     unit: Unit
     shared: Value | None  # for each family that has none of its own

@@ -6,7 +6,7 @@ only the simulation. docs/reference/constants.md is generated from the first two
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, dataclass_transform
 
 from npudriver.npus import U55, U65, U85, Npu
 from npusim.boards.constants import Unit, Value, constant, constants_of
@@ -33,7 +33,13 @@ def _rate(name: str) -> Unit:
     return Unit(name, least=0.01, is_whole=False)
 
 
-@dataclass(frozen=True)
+@dataclass_transform(frozen_default=True)
+def _table(cls: type) -> type:
+    """A table only lends its fields to `Parameters`, and making methods for it would slow every start."""
+    return dataclass(frozen=True, init=False, repr=False, eq=False)(cls)
+
+
+@_table
 class Facts:
     """These are published, or can be read off the hardware's counters."""
 
@@ -164,7 +170,7 @@ class Facts:
     )
 
 
-@dataclass(frozen=True)
+@_table
 class Fitted:
     """The hardware must have these, but for at least one family the value comes from a fit to measured cycles."""
 
@@ -245,7 +251,7 @@ class Fitted:
     )
 
 
-@dataclass(frozen=True)
+@_table
 class Resolution:
     """How finely the simulation cuts work that the hardware does in a steady flow. Finer is slower to simulate."""
 

@@ -113,6 +113,8 @@ class Transfers:
 
 def _packed(patterns: list[Pattern], step: int, longest_burst: int, buffer_beats: int, cycles_per_kib: int) -> bytes:
     """One transfer as `axi.PATTERN` records."""
+    if len(patterns) == 1:  # nearly always, and twice as fast as the loop
+        return _pack(*patterns[0], step, True, longest_burst, buffer_beats, cycles_per_kib)
     records = bytearray()
     for number, pattern in enumerate(patterns, 1):
         ends_transfer = number == len(patterns)
