@@ -45,7 +45,7 @@ class Npu:
 
     @property
     def is_u85(self) -> bool:
-        return self.family == U85
+        return self.family.name == U85.name
 
     def ports(self, kind: str) -> int:
         """How many AXI ports there are of a kind, 'sram' or 'ext'."""

@@ -29,6 +29,8 @@ class BlockCutter:
         self._weights = WeightCutter(pipeline, task, load)
         self._pieces = PieceCutter(pipeline, task)
         self._planner = PassPlanner(self._op, pipeline.npu, pipeline.parameters)
+        # The U85 snakes through the IFM's slices, so a block starts on the slice that the one before it ended on.
+        self._snakes = self._is_u85 and self._planner.slice_count > 1
         self._cached_plan = remembering(self._planner.plan)
 
     def cut(self) -> None:
@@ -77,8 +79,7 @@ class BlockCutter:
     def _cut_accumulated_block(self, block: Box, depth_number: int) -> None:
         pipeline = self._pipeline
         is_deepest = block.back == self._op.shape.depth
-        # The U85 snakes through the IFM's slices, so a block starts on the slice that the one before it ended on.
-        is_backwards = self._is_u85 and depth_number % 2 == 1
+        is_backwards = self._snakes and depth_number % 2 == 1
         plan = self._cached_plan(block.shape, is_deepest, is_backwards)
 
         pipeline.ram.inputs.slots = pipeline.parameters.input_slots * len(plan.bands)

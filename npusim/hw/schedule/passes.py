@@ -10,7 +10,7 @@ from npudriver.npus import Npu
 from npusim.boards.parameters import Parameters
 from npusim.hw.memory.patterns import Box, spans
 from npusim.hw.schedule import rates
-from npusim.ops.traversal import passes, slice_depth, subkernels
+from npusim.ops.traversal import slice_depth, subkernels
 from npusim.ops.types import BRICK, Operation
 from npusim.support.arithmetic import ceil_div, round_up
 
@@ -80,12 +80,12 @@ class PassPlanner:
         self._op = op
         self._parameters = parameters
         self._slices = spans(0, op.ifm.shape.depth, slice_depth(op, npu))
+        self.slice_count = len(self._slices) if op.sums_over_depth else 1
         self._subkernels = subkernels(op, npu)
-        self._has_one_pass = passes(op, npu) == 1
+        self._has_one_pass = self.slice_count == 1 and len(self._subkernels) == 1
         self._microblock_cycles = cache(partial(rates.microblock_cycles, op, npu, parameters))
         # Each tap of each slice is taken to have as many weights as any other, for each microblock of OFM channels.
-        slices = len(self._slices) if op.sums_over_depth else 1
-        self._weight_groups = op.kernel.taps * slices * rates.microblocks(op, *op.shape).in_depth
+        self._weight_groups = op.kernel.taps * self.slice_count * rates.microblocks(op, *op.shape).in_depth
 
     def plan(self, shape: tuple[int, int, int], is_deepest: bool, is_backwards: bool) -> BlockPlan:
         """`is_deepest` marks a block with the result's last channels, and `is_backwards` reverses the IFM's slices.

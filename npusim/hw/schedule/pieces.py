@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from npusim.hw.memory.patterns import Box, Pattern, box_patterns, spans
+from npusim.hw.memory.patterns import Box, box_patterns, spans
 from npusim.hw.memory.transfers import Share
 from npusim.hw.schedule import rates
 from npusim.hw.schedule.pipeline import Pipeline
@@ -64,7 +64,8 @@ class PieceCutter:
             if self._scales and plan.top == 0:  # the rows below have the same channels, and so the same scales
                 scale_bytes = transfers.add_share(self._cached_scales(front, back))
             stream_bytes = self._stream_operands(box) if self._streamed else 0
-            is_written = transfers.add("ofm", task.step, self._writes(box))
+            stored = box if self._ofm_axes == _UNTRANSPOSED else _transposed(box, self._ofm_axes)
+            is_written = transfers.add("ofm", task.step, box_patterns(self._ofm, stored, by_brick=True))
             ends_block = back == block_back and bottom == block_bottom
 
             task.pieces.append(
@@ -95,11 +96,6 @@ class PieceCutter:
     def _scales_of(self, front: int, back: int) -> Share:
         depth = self._op.shape.depth
         return self._pipeline.transfers.share("scale", self._task.step, self._scales, front / depth, back / depth)
-
-    def _writes(self, box: Box) -> list[Pattern]:
-        if self._ofm_axes != _UNTRANSPOSED:
-            box = _transposed(box, self._ofm_axes)
-        return box_patterns(self._ofm, box, by_brick=True)
 
     def _stream_operands(self, box: Box) -> int:
         """Makes one transfer of all that a piece reads past the input buffer, and returns its bytes."""
