@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import npusim
-from npusim.hw.memory.transfers import CHANNELS
+from npusim.hw.timeline import CHANNELS
 
 FOLDER = Path(__file__).parents[1] / "docs" / "explanation"
 PAGE = " ".join((FOLDER / "convolution.md").read_text().split())

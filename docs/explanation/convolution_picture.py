@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 import npusim
-from npusim.hw.memory.transfers import CHANNELS
+from npusim.hw.timeline import CHANNELS
 from npusim.views import style
 
 WEIGHT_COPY, CONVOLUTION = 0, 1  # their places in `Result.ops`

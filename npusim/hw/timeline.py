@@ -8,6 +8,17 @@ import numpy as np
 
 from npusim.ops.types import Step
 
+# The DMA channels. Stored traces refer to each by its place here.
+CHANNELS = (
+    "command",  # the command stream, for the sequencer
+    "ifm",  # input, for the input buffer
+    "weight",  # for the weight decoder
+    "scale",  # scales and biases, for the output unit
+    "stream",  # the U85's operands that go straight to the output unit
+    "dma_read",  # for the DMA engine
+    "ofm",  # results, from the output unit
+    "dma_write",  # from the DMA engine
+)
 # A unit's turn at a part of a block, or at a part of a DMA transfer.
 SLICE = np.dtype(
     [
@@ -21,7 +32,7 @@ SLICE = np.dtype(
 TRAFFIC = np.dtype(
     [
         ("step", np.int64),
-        ("channel", np.int64),  # indexes `transfers.CHANNELS`
+        ("channel", np.int64),  # indexes CHANNELS
         ("port", np.int64),  # its kind, which indexes `system.PORTS`
         ("is_write", np.int64),
         ("start", np.int64),  # the first address

@@ -16,8 +16,8 @@ from npusim.compute.dma import copy
 from npusim.compute.memory import Memory
 from npusim.hw.core import simulate
 from npusim.hw.memory.routing import Routing
-from npusim.hw.memory.transfers import CHANNELS
 from npusim.hw.schedule.schedule import Schedule
+from npusim.hw.timeline import CHANNELS
 from npusim.ops.types import INTERNAL, Control, Dma, DmaSide
 from rtl_tb.support import clocking, structs
 from rtl_tb.support.compare import BLOCK_TOLERANCE, close_cycles, generator, same_values

@@ -12,7 +12,7 @@ from npusim.hw.engine.progress import Progress
 
 
 def run(clock):
-    while clock.next_cycle() < END_OF_TIME:
+    while clock.next_cycle < END_OF_TIME:
         clock.step()
 
 

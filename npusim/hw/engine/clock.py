@@ -5,13 +5,15 @@ from heapq import heappop, heappush
 from typing import Any
 
 import simpy
-from simpy.events import NORMAL, Event
+from simpy.events import NORMAL, Event, EventPriority
 
 from npusim.hw.diagram import Cause, Unit
 
 Process = Generator[Event, Any, None]
 END_OF_TIME = 1 << 59
 NO_PATTERN = -1
+_CYCLE = 0  # places in an entry of SimPy's queue, which is a heap of (cycle, priority, number, event)
+_EVENT = 3
 
 
 class Delay(Event):
@@ -39,9 +41,12 @@ class Clock(simpy.Environment):
     process without a turn in the queue. Each detour costs a second event, of which a run has some 100,000.
     """
 
+    _queue: list[Any]
+
     def __init__(self) -> None:
         super().__init__()
         self.cycle = 0
+        self.next_cycle = END_OF_TIME  # of the next event
         self.last_delay: Delay | None = None  # the one that ended last, and so led to whatever happens next
         self.waiting: dict[Unit, str] = {}  # what each idle unit waits for, to explain a deadlock
 
@@ -57,6 +62,8 @@ class Clock(simpy.Environment):
         delay._ok = True
         delay._value = None
         heappush(self._queue, (cycle, NORMAL, next(self._eid), delay))
+        if cycle < self.next_cycle:
+            self.next_cycle = cycle
 
     def fire(self, event: Event) -> None:
         """Makes an event happen at once, ahead of any others in this cycle, as a wire would."""
@@ -67,24 +74,22 @@ class Clock(simpy.Environment):
         for callback in callbacks:
             callback(event)
 
-    def next_cycle(self) -> int:
-        """When the next event happens, or END_OF_TIME if there is none."""
-        if not self._queue:
-            return END_OF_TIME
-        cycle: Any
-        cycle, _priority, _number, _event = self._queue[0]
-        return cycle
+    def schedule(self, event: Event, priority: EventPriority = NORMAL, delay: float = 0) -> None:
+        """SimPy calls this for its own events, such as the start of a process."""
+        super().schedule(event, priority, delay)
+        self.next_cycle = self._queue[0][_CYCLE]
 
     def step(self) -> None:
         """Moves on to the next event, and resumes whoever waits for it. SimPy gives this method its name."""
-        cycle: Any
-        cycle, _priority, _number, event = heappop(self._queue)
-        self.cycle = self._now = cycle
-        if isinstance(event, Delay):
+        queue = self._queue
+        self.cycle = self._now = self.next_cycle
+        event = heappop(queue)[_EVENT]
+        self.next_cycle = queue[0][_CYCLE] if queue else END_OF_TIME
+        if type(event) is Delay:
             self.last_delay = event
         elif not event._ok:  # a unit has raised an exception
             raise event._value
         callbacks = event.callbacks
-        event.callbacks = None  # type: ignore[assignment]
+        event.callbacks = None
         for callback in callbacks:
             callback(event)

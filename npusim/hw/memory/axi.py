@@ -2,12 +2,13 @@
 
 A burst goes through these stages:
 
-    1. `_cut_burst`   a channel's address generator cuts it from a pattern, and picks its port
-    2. `_has_room`    the channel waits for room in its read buffer
-    3. `_earliest`    the port's side waits until it may take an address
-    4. `_arbitrate`   of the channels that could go first, the one that has waited longest wins
-    5. `_transact`    the data crosses the port
-    6. `_drain`       a unit takes the data from the buffer, which makes room
+    1. `_cut_burst`       a channel's address generator cuts it from a pattern, and picks its port
+    2. `_has_room`        it waits for room in the channel's read buffer,
+    3. `_side_free`       for the port to have few enough bursts outstanding,
+    4. `_throttle_open`   and for a pulse whose bandwidth cap is not used up
+    5. `_arbitrate`       of the channels that could go first, the one whose last turn is longest ago wins
+    6. `_transact`        the data crosses the port
+    7. `_drain`           a unit takes the data from the buffer, which makes room
 
 Bursts are too many to be SimPy events, so this loop is compiled, and its state is in arrays of records. It runs
 ahead only as far as the next SimPy event, or the end of the next transfer, so nothing it does has to be undone.
@@ -17,6 +18,8 @@ from typing import Any
 
 import numpy as np
 
+from npudriver.npus import NPUS
+from npusim.hw.timeline import CHANNELS
 from npusim.support.jit import kernel
 
 Record = Any  # one element of a structured array; Numba gives its fields as attributes
@@ -91,15 +94,18 @@ CHANNEL = _record(
     "drained",  # their end is known
     # The position of its address generator.
     "pattern",
-    "run",  # counts through the pattern's three loops
-    "run_offset",  # bytes
+    "inner",  # the counters of the pattern's three loops
+    "middle",
+    "outer",
+    "run_offset",  # bytes into the run
     # The burst that is next.
     "burst_bytes",  # 0 until it is cut
     "burst_beats",
     "burst_port",
     "ready",  # the first cycle at which the channel could issue it
-    "last_turn",  # when the channel last won the arbitration, in a count of all bursts
+    "last_turn",  # the bus's count of turns when the channel last won one
     # The read buffer. Bursts are numbered as they are issued, and oldest <= undrained <= issued_bursts.
+    "buffer_beats",  # its size, as the pattern gives it
     "held_beats",
     "oldest",  # the first burst whose room has not been taken back
     "undrained",  # the first that has not been taken by a unit
@@ -116,10 +122,6 @@ SIDE = _record(
     # What it is.
     "latency",
     "most_outstanding",  # bursts
-    "period",  # cycles; 0 for a port without pulses and cap
-    "pulse_on",  # addresses pass in this many cycles at the start of each period
-    "cap",  # beats a period; 0 for none
-    "budget",  # the index of the BUDGET on which it draws
     # Its state.
     "address_free",  # the first cycle at which it can take another address
     "data_free",  # the cycle at which the last data so far has crossed
@@ -127,61 +129,93 @@ SIDE = _record(
     completions=(np.int64, RING),  # the cycle at which each burst ends, by number, modulo RING
 )
 
-# How much of a cap is used. Reads and writes share a budget, and so may several ports.
-BUDGET = _record(
-    "period",  # counted from the start of the run
-    "beats",  # used in that period
+# The pulses and the bandwidth cap of a timing adapter. Periods follow each other from the start of the run.
+THROTTLE = _record(
+    # What it is.
+    "period",  # cycles; 0 for neither pulses nor a cap
+    "pulse_on",  # addresses pass in this many cycles at the start of each period
+    "cap",  # beats a period, reads and writes together; 0 for none
+    # Its state.
+    "period_start",  # of the period in which the last burst passed
+    "used_beats",  # in that period
+)
+
+PORT = _record(
+    "throttled_by",  # the port whose throttle it obeys: itself, or another with which it shares a cap
+    throttle=THROTTLE,
+    sides=(SIDE, len((READ, WRITE))),
+)
+
+# All that state is one record, because Numba counts a reference each time that an array is passed, and none for this.
+_MOST_PORTS = max(npu.ports("sram") + npu.ports("ext") for npu in NPUS.values())
+BUS = _record(
+    "turns",  # how many bursts have gone out
+    channels=(CHANNEL, len(CHANNELS)),
+    ports=(PORT, _MOST_PORTS),
 )
 
 
 @kernel
-def advance(
-    channels: np.ndarray, patterns: np.ndarray, sides: np.ndarray, budgets: np.ndarray, now: int, horizon: int
-) -> tuple[int, int, int, int]:
-    """Issues bursts up to the cycle `horizon`, and stops early once it knows when a transfer ends. It returns:
+def advance(state: np.ndarray, patterns: np.ndarray, now: int, horizon: int) -> tuple[int, int, int, int]:
+    """Issues bursts up to the cycle `horizon`, and stops early once it knows when a transfer ends.
 
-    - that transfer's channel, or NO_CHANNEL;
+    `state` holds one BUS record. The result is:
+
+    - the channel of that transfer, or NO_CHANNEL;
     - the cycle at which the transfer ends;
     - the cycle at which its last data crosses the port, which only a write needs;
     - the cycle at which there is more to do.
     """
-    for index in range(len(channels)):  # a unit may have asked for data that is on its way already
-        end = _drain(channels[index])
+    bus = state[0]
+    for index in range(len(bus.channels)):  # catch up with what the units have asked for
+        channel = bus.channels[index]
+        if _lacks_burst(channel):
+            _cut_burst(channel, patterns[channel.pattern])
+        end = _drain(channel)
         if end != NEVER:
             return index, end, end, AT_ONCE
 
-    turn = 0
-    for index in range(len(channels)):
-        turn = max(turn, channels[index].last_turn)
     while True:
-        winner, time = _arbitrate(channels, patterns, sides, budgets, now)
+        winner, time = _arbitrate(bus, now)
         if winner == NO_CHANNEL or time > horizon:
             return NO_CHANNEL, NEVER, NEVER, time
-        channel = channels[winner]
-        turn += 1
-        channel.last_turn = turn
+        channel = bus.channels[winner]
+        bus.turns += 1
+        channel.last_turn = bus.turns
 
-        side = sides[channel.burst_port, channel.is_write]
-        arrival = _transact(side, budgets[side.budget], time, channel.burst_beats, channel.is_write)
+        port = bus.ports[channel.burst_port]
+        side = port.sides[channel.is_write]
+        _use_cap(bus.ports[port.throttled_by].throttle, time, channel.burst_beats)
+        arrival = _transact(side, time, channel.burst_beats, channel.is_write)
         _note_burst(channel, patterns[channel.pattern], time, arrival)
+
+        if _lacks_burst(channel):
+            _cut_burst(channel, patterns[channel.pattern])
         end = _drain(channel)
         if end != NEVER:
             return winner, end, side.data_free, AT_ONCE
 
 
 @kernel
+def _lacks_burst(channel: Record) -> bool:
+    return channel.issued < channel.requested and not channel.burst_bytes
+
+
+@kernel
 def _cut_burst(channel: Record, pattern: Record) -> None:
     """Works out the channel's next burst: the rest of the run, up to the next multiple of the longest burst."""
-    rest, inner = divmod(channel.run, pattern.inner)
-    outer, middle = divmod(rest, pattern.middle)
-    run_start = inner * pattern.inner_stride + middle * pattern.middle_stride + outer * pattern.outer_stride
-    address = pattern.address + run_start + channel.run_offset
+    address = pattern.address + channel.run_offset
+    address += channel.inner * pattern.inner_stride
+    address += channel.middle * pattern.middle_stride
+    address += channel.outer * pattern.outer_stride
 
     to_boundary = pattern.longest_burst - _offset_in(address, pattern.longest_burst)
     channel.burst_bytes = min(pattern.length - channel.run_offset, to_boundary)
     from_first_beat = _offset_in(address, channel.bus_bytes) + channel.burst_bytes
     channel.burst_beats = (from_first_beat + channel.bus_bytes - 1) // channel.bus_bytes
     channel.burst_port = pattern.first_port + _hashed_port(address, pattern.port_count)
+    channel.buffer_beats = pattern.buffer_beats
+    _limit_in_flight(channel)
 
 
 @kernel
@@ -198,22 +232,6 @@ def _hashed_port(address: int, port_count: int) -> int:
     if port_count < 4:
         folded ^= folded >> 1
     return _offset_in(folded, port_count)
-
-
-@kernel
-def _has_room(channel: Record, buffer_beats: int) -> bool:
-    """Takes back as much of the read buffer as the next burst needs, and holds the burst until that is free.
-
-    False if that room is filled with data for which no unit has asked yet.
-    """
-    while channel.held_beats and channel.held_beats + channel.burst_beats > buffer_beats:
-        if channel.oldest == channel.undrained:
-            return False
-        oldest = channel.bursts[channel.oldest % RING]
-        channel.ready = max(channel.ready, oldest.freed)
-        channel.held_beats -= oldest.beats
-        channel.oldest += 1
-    return True
 
 
 @kernel
@@ -234,59 +252,87 @@ def _limit_in_flight(channel: Record) -> None:
 
 
 @kernel
-def _earliest(side: Record, budget: Record, time: int) -> int:
+def _has_room(channel: Record) -> bool:
+    """Takes back as much of the read buffer as the next burst needs, and holds the burst until that is free.
+
+    False if that room is filled with data for which no unit has asked yet.
+    """
+    while channel.held_beats and channel.held_beats + channel.burst_beats > channel.buffer_beats:
+        if channel.oldest == channel.undrained:
+            return False
+        oldest = channel.bursts[channel.oldest % RING]
+        channel.ready = max(channel.ready, oldest.freed)
+        channel.held_beats -= oldest.beats
+        channel.oldest += 1
+    return True
+
+
+@kernel
+def _side_free(side: Record, time: int) -> int:
     """The first cycle from `time` on in which the side can take an address."""
     time = max(time, side.address_free)
     if side.issued_bursts >= side.most_outstanding:
         blocking = side.issued_bursts - side.most_outstanding
         time = max(time, side.completions[blocking % RING])
-    if not side.period:
-        return time
-
-    if side.cap:  # a period whose budget has been replaced is over
-        time = max(time, budget.period * side.period)
-    period, phase = divmod(time, side.period)
-    is_spent = side.cap > 0 and period == budget.period and budget.beats >= side.cap
-    if is_spent or phase >= side.pulse_on:
-        return (period + 1) * side.period
     return time
 
 
 @kernel
-def _arbitrate(
-    channels: np.ndarray, patterns: np.ndarray, sides: np.ndarray, budgets: np.ndarray, now: int
-) -> tuple[int, int]:
+def _throttle_open(throttle: Record, time: int) -> int:
+    """The first cycle from `time` on in which the throttle lets an address pass."""
+    if not throttle.period:
+        return time
+    if throttle.cap:  # an earlier period is over, since its count of beats has been replaced
+        time = max(time, throttle.period_start)
+    start = _period_start(throttle, time)
+    is_spent = start == throttle.period_start and 0 < throttle.cap <= throttle.used_beats
+    if is_spent or time >= start + throttle.pulse_on:
+        return start + throttle.period
+    return time
+
+
+@kernel
+def _period_start(throttle: Record, time: int) -> int:
+    """Of the period that holds `time`."""
+    if throttle.period_start <= time < throttle.period_start + throttle.period:  # it mostly is, and division is slow
+        return throttle.period_start
+    return time - time % throttle.period
+
+
+@kernel
+def _arbitrate(bus: Record, now: int) -> tuple[int, int]:
     """The channel whose burst goes next, and when. NO_CHANNEL and NEVER if no channel has one that can go."""
     winner = NO_CHANNEL
     earliest = NEVER
-    for index in range(len(channels)):
-        channel = channels[index]
-        if channel.issued == channel.requested:
+    for index in range(len(bus.channels)):
+        channel = bus.channels[index]
+        if channel.issued == channel.requested or not _has_room(channel):
             continue
-        pattern = patterns[channel.pattern]
-        if not channel.burst_bytes:
-            _cut_burst(channel, pattern)
-            _limit_in_flight(channel)
-        if not _has_room(channel, pattern.buffer_beats):
-            continue
-        side = sides[channel.burst_port, channel.is_write]
-        time = _earliest(side, budgets[side.budget], max(now, channel.ready))
-        if time < earliest or (time == earliest and channel.last_turn < channels[winner].last_turn):
+        port = bus.ports[channel.burst_port]
+        time = max(now, channel.ready)
+        time = _side_free(port.sides[channel.is_write], time)
+        time = _throttle_open(bus.ports[port.throttled_by].throttle, time)
+        if time < earliest or (time == earliest and channel.last_turn < bus.channels[winner].last_turn):
             winner = index
             earliest = time
     return winner, earliest
 
 
 @kernel
-def _transact(side: Record, budget: Record, time: int, beats: int, is_write: int) -> int:
-    """Sends a burst's address at `time`. Returns when its last beat arrives, or the write's response."""
-    if side.period:
-        period = time // side.period
-        if budget.period != period:
-            budget.period = period
-            budget.beats = 0
-        budget.beats += beats  # the cap admits whole bursts, so it can overshoot
+def _use_cap(throttle: Record, time: int, beats: int) -> None:
+    """The cap admits whole bursts, so it can overshoot."""
+    if not throttle.period:
+        return
+    start = _period_start(throttle, time)
+    if start != throttle.period_start:
+        throttle.period_start = start
+        throttle.used_beats = 0
+    throttle.used_beats += beats
 
+
+@kernel
+def _transact(side: Record, time: int, beats: int, is_write: int) -> int:
+    """Sends a burst's address at `time`. Returns when its last beat arrives, or the write's response."""
     side.address_free = time + 1
     if is_write:  # the data goes first, and the latency follows
         side.data_free = max(side.data_free, time) + beats
@@ -328,13 +374,23 @@ def _move_generator(channel: Record, pattern: Record) -> bool:
     if channel.run_offset < pattern.length:
         return False
 
-    channel.run += 1
     channel.run_offset = 0
-    if channel.run < pattern.inner * pattern.middle * pattern.outer:
+    channel.inner += 1
+    if channel.inner < pattern.inner:
         return False
 
+    channel.inner = 0
+    channel.middle += 1
+    if channel.middle < pattern.middle:
+        return False
+
+    channel.middle = 0
+    channel.outer += 1
+    if channel.outer < pattern.outer:
+        return False
+
+    channel.outer = 0
     channel.pattern += 1
-    channel.run = 0
     if not pattern.ends_transfer:
         return False
     channel.issued += 1
@@ -342,11 +398,15 @@ def _move_generator(channel: Record, pattern: Record) -> bool:
 
 
 @kernel
+def _can_drain(channel: Record) -> bool:
+    is_wanted = not channel.is_paced or channel.drained < channel.drain_requested
+    return is_wanted and channel.undrained < channel.issued_bursts
+
+
+@kernel
 def _drain(channel: Record) -> int:
     """The unit takes what it can from the buffer. Returns when that ends a transfer, or else NEVER."""
-    if channel.is_paced and channel.drained >= channel.drain_requested:
-        return NEVER
-    while channel.undrained < channel.issued_bursts:
+    while _can_drain(channel):
         burst = channel.bursts[channel.undrained % RING]
         channel.undrained += 1
 

@@ -11,10 +11,10 @@ from npusim.boards.system import PORTS, System
 from npusim.hw.engine.clock import END_OF_TIME, Clock
 from npusim.hw.memory import axi
 from npusim.hw.memory.channels import Channel, CopyReadChannel, FreeChannel, OfmChannel, PacedChannel, Requests
-from npusim.hw.memory.ports import port_sides, ports_of
+from npusim.hw.memory.ports import ports_of, set_up_ports
 from npusim.hw.memory.routing import Routing, routed
-from npusim.hw.memory.transfers import CHANNELS, TransferTable
-from npusim.hw.timeline import TRAFFIC
+from npusim.hw.memory.transfers import TransferTable
+from npusim.hw.timeline import CHANNELS, TRAFFIC
 from npusim.support.jit import exactly
 
 SomeChannel = TypeVar("SomeChannel", bound=Channel)
@@ -30,12 +30,14 @@ class Bus:
 
         # What `axi` works on.
         self._patterns = routed(table.patterns, npu, routing)
-        self._states = _channel_states(parameters)
-        self._sides = port_sides(npu, parameters, system, routing.limits)
-        self._budgets = np.zeros(len(self._sides), axi.BUDGET)
+        self._state = np.zeros(1, axi.BUS)
+        (self._channel_states,) = self._state["channels"]
+        (port_states,) = self._state["ports"]
+        _set_up_channels(self._channel_states, parameters)
+        set_up_ports(port_states, npu, parameters, system, routing.limits)
 
         # What the units use.
-        self._requests = Requests(self._states)
+        self._requests = Requests(self._channel_states)
         self._channels: dict[int, Channel] = {}
         self.command = self._connect("command", PacedChannel)
         self.ifm = self._connect("ifm", PacedChannel)
@@ -49,7 +51,7 @@ class Bus:
     def _connect(self, name: str, kind: type[SomeChannel], is_write: bool = False) -> SomeChannel:
         index = CHANNELS.index(name)
         own = self._table.by_channel[name]
-        state = self._states[index]
+        state = self._channel_states[index]
         state["is_write"] = is_write
         state["is_paced"] = kind is PacedChannel
         state["pattern"] = own.start
@@ -62,16 +64,13 @@ class Bus:
         """Takes bursts and the units' events in the order of time. Returns early if nothing more can happen."""
         clock = self._clock
         requests = self._requests
-        advance = exactly(axi.advance, self._states, self._patterns, self._sides, self._budgets, 0, 0)
+        advance = exactly(axi.advance, self._state, self._patterns, 0, 0)
         while finished.callbacks is not None:  # `not finished.processed`, without the cost of a call
-            next_event = clock.next_cycle()
-            if requests.due <= next_event:
-                channel, end, sent, requests.due = advance(
-                    self._states, self._patterns, self._sides, self._budgets, clock.cycle, next_event
-                )
+            if requests.due <= clock.next_cycle:
+                channel, end, sent, requests.due = advance(self._state, self._patterns, clock.cycle, clock.next_cycle)
                 if channel != axi.NO_CHANNEL:
                     self._channels[channel].end_oldest(end, sent)
-            elif next_event < END_OF_TIME:
+            elif clock.next_cycle < END_OF_TIME:
                 clock.step()
             else:
                 return
@@ -87,13 +86,12 @@ class Bus:
         for index, name in enumerate(CHANNELS):
             own = self._table.by_channel[name]
             traffic["channel"][own] = index
-            traffic["is_write"][own] = self._states["is_write"][index]
+            traffic["is_write"][own] = self._channel_states["is_write"][index]
         return traffic
 
 
-def _channel_states(parameters: Parameters) -> np.ndarray:
-    """The `axi.CHANNEL` records, with the constants of the NPU."""
-    states = np.zeros(len(CHANNELS), axi.CHANNEL)
+def _set_up_channels(states: np.ndarray, parameters: Parameters) -> None:
+    """Gives the `axi.CHANNEL` records the constants of the NPU."""
     states["bus_bytes"] = parameters.bus_bytes
     states["return_latency"] = parameters.return_latency
 
@@ -104,4 +102,3 @@ def _channel_states(parameters: Parameters) -> np.ndarray:
     else:
         buffer_bytes = parameters.scale_buffer * parameters.bus_bytes
         scale["most_bursts_in_flight"] = max(1, buffer_bytes // parameters.short_burst)
-    return states

@@ -22,29 +22,30 @@ def shares_cap(kind: str) -> bool:
     return kind == "ext"
 
 
-def port_sides(npu: Npu, parameters: Parameters, system: System, limits: Mapping[str, AxiLimits]) -> np.ndarray:
-    """The `axi.SIDE` records at the start of a run, by port and then by `axi.READ` or `axi.WRITE`."""
-    port_count = sum(npu.ports(kind) for kind in PORTS)
-    sides = np.zeros((port_count, len((axi.READ, axi.WRITE))), axi.SIDE)
+def set_up_ports(
+    states: np.ndarray, npu: Npu, parameters: Parameters, system: System, limits: Mapping[str, AxiLimits]
+) -> None:
+    """Fills in the `axi.PORT` record of each port."""
     for kind in PORTS:
         memory = system.port(kind)
         on_the_way = memory.path_latency + parameters.bus_latency
-        ports = ports_of(npu, kind)
-        for port in ports:
-            reads = sides[port, axi.READ]
+        numbers = ports_of(npu, kind)
+        for number in numbers:
+            port = states[number]
+            port["throttled_by"] = numbers.start if shares_cap(kind) else number
+
+            throttle = port["throttle"]
+            throttle["period"] = memory.period
+            throttle["pulse_on"] = memory.pulse_on
+            throttle["cap"] = memory.bandwidth_cap
+
+            reads = port["sides"][axi.READ]
             reads["latency"] = memory.read_latency + on_the_way
             reads["most_outstanding"] = _tighter(limits[kind].reads, memory.max_reads)
 
-            writes = sides[port, axi.WRITE]
+            writes = port["sides"][axi.WRITE]
             writes["latency"] = memory.write_latency + on_the_way
             writes["most_outstanding"] = _tighter(limits[kind].writes, memory.max_writes)
-
-            both = sides[port]
-            both["period"] = memory.period
-            both["pulse_on"] = memory.pulse_on
-            both["cap"] = memory.bandwidth_cap
-            both["budget"] = ports.start if shares_cap(kind) else port
-    return sides
 
 
 def _tighter(of_npu: int, of_memory: int) -> int:

@@ -13,17 +13,6 @@ from npusim.hw.memory.patterns import Pattern
 from npusim.ops.types import INTERNAL, Span
 from npusim.support.arithmetic import round_up
 
-# Stored traces refer to a channel by its place here.
-CHANNELS = (
-    "command",  # the command stream, for the sequencer
-    "ifm",  # input, for the input buffer
-    "weight",  # for the weight decoder
-    "scale",  # scales and biases, for the output unit
-    "stream",  # the U85's operands that go straight to the output unit
-    "dma_read",  # for the DMA engine
-    "ofm",  # results, from the output unit
-    "dma_write",  # from the DMA engine
-)
 COMMAND_REGION = INTERNAL + 1  # stands for the command stream, which lies in no region
 LONGEST_BURST = 256  # bytes
 _LARGEST_BUFFER = axi.RING - 1  # beats
@@ -115,8 +104,8 @@ def _packed(patterns: list[Pattern], step: int, longest_burst: int, buffer_beats
     """One transfer as `axi.PATTERN` records."""
     if len(patterns) == 1:  # nearly always, and twice as fast as the loop
         return _pack(*patterns[0], step, True, longest_burst, buffer_beats, cycles_per_kib)
-    records = bytearray()
+    records = []
     for number, pattern in enumerate(patterns, 1):
         ends_transfer = number == len(patterns)
-        records += _pack(*pattern, step, ends_transfer, longest_burst, buffer_beats, cycles_per_kib)
-    return bytes(records)
+        records.append(_pack(*pattern, step, ends_transfer, longest_burst, buffer_beats, cycles_per_kib))
+    return b"".join(records)

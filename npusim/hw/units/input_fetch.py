@@ -11,9 +11,8 @@ import numpy as np
 
 from npusim.hw.diagram import DEPENDENCY, INPUT_FETCH
 from npusim.hw.engine.clock import Process
-from npusim.hw.memory.transfers import CHANNELS
 from npusim.hw.schedule.tasks import KernelTask
-from npusim.hw.timeline import SLICE
+from npusim.hw.timeline import CHANNELS, SLICE
 from npusim.hw.units.signals import Signals
 
 
