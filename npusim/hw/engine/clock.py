@@ -38,7 +38,8 @@ class Clock(simpy.Environment):
     """The one class that uses SimPy's private attributes, and so the reason why SimPy's version is pinned.
 
     SimPy's public calls can neither give an event its time after it was made, as a transfer needs, nor resume a
-    process without a turn in the queue. Each detour costs a second event, of which a run has some 100,000.
+    process without a turn in the queue. Each detour costs a second event, and together they nearly double the
+    cost of a run.
     """
 
     _queue: list[Any]
