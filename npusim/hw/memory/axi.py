@@ -146,8 +146,8 @@ PORT = _record(
     sides=(SIDE, len((READ, WRITE))),
 )
 
-# All that state is one record, because Numba counts a reference each time that an array is passed, and none for this.
 _MOST_PORTS = max(npu.ports("sram") + npu.ports("ext") for npu in NPUS.values())
+# Everything above but the patterns. Passing an array to a kernel costs a count of references, and a record does not.
 BUS = _record(
     "turns",  # how many bursts have gone out
     channels=(CHANNEL, len(CHANNELS)),

@@ -24,15 +24,16 @@ class Routing:
 
 def routed(scheduled: np.ndarray, npu: Npu, routing: Routing) -> np.ndarray:
     """A copy of the `axi.PATTERN` records, with bus addresses and ports in place of offsets into regions."""
-    patterns = scheduled.copy()
+    patterns = scheduled.view(np.int64).copy().view(scheduled.dtype)  # NumPy copies records slowly, field by field
+    regions = patterns["region"].copy()
     pointers = {**routing.bases, COMMAND_REGION: routing.stream}
-    for region in np.unique(patterns["region"]).tolist():
+    for region in np.unique(regions).tolist():
         if region not in pointers:
             raise Fault(f"region {region} of {REGIONS} is not mapped", "bus_abort")
         base = pointers[region]
         ports = ports_of(npu, base.port)
         burst_limit = routing.limits[base.port].burst_bytes
-        in_region = patterns["region"] == region
+        in_region = regions == region
         patterns["address"][in_region] += base.address
         patterns["first_port"][in_region] = ports.start
         patterns["port_count"][in_region] = len(ports)

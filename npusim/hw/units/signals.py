@@ -61,4 +61,4 @@ class Signals:
         self._slices[unit].extend((step, start, self.clock.cycle, busy))
 
     def slices_of(self, unit: Unit) -> np.ndarray:
-        return np.array(self._slices[unit], np.int64).view(SLICE)
+        return np.fromiter(self._slices[unit], np.int64).view(SLICE)
