@@ -121,6 +121,12 @@ def test_the_links_lead_somewhere(page):
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
 
 
+@pages
+def test_the_source_files_that_are_named_exist(page):
+    named = re.findall(r"`((?:npusim|driver|tests|rtl_tb|docs|benchmarks|conformance)/[\w./]*)`", page.read_text())
+    assert [path for path in named if not (ROOT / path).exists()] == []
+
+
 def test_the_manuals_timeline_is_the_demos():
     """The site can show only what lies in docs/, so it has a copy."""
     copy, original = ROOT / "docs/how-to/timeline.png", ROOT / "traces/examples/demo.png"

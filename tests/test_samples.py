@@ -29,6 +29,13 @@ def test_a_system_file(demo_model):
     assert system.npu == {"mac_rate": 2}
 
 
+def test_a_system_file_with_variants(demo_model):
+    systems = [
+        npusim.Simulator(demo_model, npu, VERSION_1 / "system_variants.toml").system for npu in ("u55-128", "u65-256")
+    ]
+    assert [system.ext.read_latency for system in systems] == [120, 300]
+
+
 def test_a_stream_with_its_names():
     simulator = npusim.Simulator(VERSION_1 / "copy.bin", regions={0: bytes(range(64))})
     assert [op.name for op in simulator.run().ops] == ["copy the frame"]
