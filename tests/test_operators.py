@@ -44,8 +44,8 @@ def check(case, npu, core, folder, memory_mode=None):
     path.write_bytes(model)
     simulator = npusim.Simulator(path, npu.name, memory_mode=memory_mode, vela_options=CORES[core] + case.vela_options)
     program = simulator.program
-    on_cpu = [step.operator for step in program.graphs[0].nodes if isinstance(step, CpuNode)]
-    work = [each for step in program.npu_nodes for each in steps_of(program, step) if not isinstance(each, Control)]
+    on_cpu = [node.operator for node in program.graphs[0].nodes if isinstance(node, CpuNode)]
+    work = [each for node in program.npu_nodes for each in steps_of(program, node) if not isinstance(each, Control)]
     assert work and not on_cpu
 
     calls = [case.inputs(seed) for seed in range(CALLS)]

@@ -73,7 +73,7 @@ def _in_folder(folder, monkeypatch):
 
 
 def content(program):
-    return [step.payload.stream for step in program.npu_nodes], [memory.data or b"" for memory in program.memories]
+    return [node.payload.stream for node in program.npu_nodes], [memory.data or b"" for memory in program.memories]
 
 
 def plain(folder, npu, options=""):

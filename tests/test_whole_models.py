@@ -243,14 +243,14 @@ def _operator_by_operator(model, inputs):
     [graph], [operators] = source.program(DEFAULT_NPU).graphs, [g.operators for g in source.model.subgraphs]
     values = {n: np.frombuffer(t.data, t.dtype).reshape(t.shape) for n, t in enumerate(source.tensors) if t.data}
     values.update(zip(graph.inputs, inputs, strict=True))
-    for step, operator in zip(graph.nodes, operators, strict=True):
-        if step.operator == "MUL":
-            scales = [source.tensors[n].quantization.scale for n in (*operator.inputs, *step.outputs)]
+    for node, operator in zip(graph.nodes, operators, strict=True):
+        if node.operator == "MUL":
+            scales = [source.tensors[n].quantization.scale for n in (*operator.inputs, *node.outputs)]
             results = [_multiply_as_vela_scales(*(values[n] for n in operator.inputs), scales)]
         else:
-            oracle = "litert" if step.operator in ("GATHER", "RSQRT") else "tflm"
-            results = reference(step.model, [values[n] for n in step.inputs], oracle)
-        values.update(zip(step.outputs, results, strict=True))
+            oracle = "litert" if node.operator in ("GATHER", "RSQRT") else "tflm"
+            results = reference(node.model, [values[n] for n in node.inputs], oracle)
+        values.update(zip(node.outputs, results, strict=True))
     return [values[n] for n in graph.outputs]
 
 

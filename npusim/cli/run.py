@@ -136,7 +136,11 @@ def command(
     if report is not None:
         from npusim.explore.report import write_report_of
 
-        inputs = next(iter(samples)) if samples else simulator.random_inputs(seed) if computes or seed else None
+        inputs = None
+        if samples:
+            inputs = next(iter(samples))
+        elif computes or seed:
+            inputs = simulator.random_inputs(seed)
         words = [f"--input={path}" for path in input_files] + [f"--pixel-range={pixel_range}"] * bool(pixels)
         with working("Trying changes for the report"):
             write_report_of(simulator, result, report, inputs, words + [f"--seed={seed}"] * bool(seed))

@@ -100,7 +100,9 @@ class _Attribution:
                 is_for_reader = (
                     isinstance(work, Dma) and index in self._listed and self._kind(index) not in (*MOVES, *_CALLS)
                 )
-                part = "" if not is_for_reader else "input" if self._writers[position] else "weights"
+                part = ""
+                if is_for_reader:
+                    part = "input" if self._writers[position] else "weights"
                 labels[work.offset] = replace(self._source.operators[index].label, part=part)
         return labels
 

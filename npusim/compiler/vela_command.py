@@ -42,7 +42,12 @@ def find_vela(command: files.PathLike | None = None) -> Vela:
     given = os.path.expanduser(command)
     if found := shutil.which(given):
         return _asked_for_its_version(os.path.abspath(found), os.stat(found).st_mtime_ns)
-    state = "is a folder" if os.path.isdir(given) else "is not executable" if os.path.exists(given) else "is not there"
+    if os.path.isdir(given):
+        state = "is a folder"
+    elif os.path.exists(given):
+        state = "is not executable"
+    else:
+        state = "is not there"
     raise Error(f"the Vela command '{given}' {state}; give the path of the program, as in venv/bin/vela")
 
 

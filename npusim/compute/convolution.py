@@ -17,11 +17,16 @@ class Filter:
         matrix = weights.reshape(-1, weights.shape[2])
         self.sums = matrix.sum(axis=0, dtype=np.int64)
         self.bound = int(np.abs(matrix).sum(axis=0, dtype=np.int64).max()) * input_magnitude
-        # No partial sum exceeds the bound, whatever the order of the additions.
-        exact = (
-            np.float32 if self.bound < _EXACT_IN_FLOAT32 else np.float64 if self.bound < _EXACT_IN_FLOAT64 else np.int64
-        )
-        self.matrix = np.ascontiguousarray(matrix, exact)
+        self.matrix = np.ascontiguousarray(matrix, _exact_type(self.bound))
+
+
+def _exact_type(bound: int) -> type[np.number]:
+    """The fastest type that holds every partial sum. None exceeds the bound, whatever the order of the additions."""
+    if bound < _EXACT_IN_FLOAT32:
+        return np.float32
+    if bound < _EXACT_IN_FLOAT64:
+        return np.float64
+    return np.int64
 
 
 def input_magnitude(op: Operation) -> int:

@@ -19,7 +19,12 @@ _HEADER = Layout(
 
 def decode(stream: np.ndarray, count: int) -> np.ndarray:
     header, body = _HEADER.unpack(int.from_bytes(stream[:_HEADER_BYTES].tobytes(), "little")), stream[_HEADER_BYTES:]
-    bits = 2 if header["small_table"] else 8 if header["raw"] else 4
+    if header["small_table"]:
+        bits = 2
+    elif header["raw"]:
+        bits = 8
+    else:
+        bits = 4
     if len(body) * 8 < count * bits:
         cause = f"it holds {len(body) * 8 // bits} weights and the operation needs {count}"
         raise Fault(f"corrupt weight stream: {cause}", "weight_fault")

@@ -8,6 +8,7 @@ from npudriver.errors import Fault
 from npusim.compute import tables
 from npusim.compute.rounding import SAFE_PRODUCT, magnitude, rescale, rounding_terms, wrap
 from npusim.ops.types import Operation
+from npusim.support.arithmetic import ceil_div
 from npusim.support.jit import kernel
 
 RECORD_BYTES = 10
@@ -23,7 +24,7 @@ def read_records(op: Operation, streams: Sequence[bytes]) -> tuple[np.ndarray, n
         if len(stream) < own.size:
             raise Fault(f"the scale stream has {len(stream)} bytes and {len(own)} channels need {own.size}")
         own[...] = np.frombuffer(stream, np.uint8, own.size).reshape(own.shape)
-    shift_byte = layout.bias_bytes + -(-layout.multiplier_bits // 8)
+    shift_byte = layout.bias_bytes + ceil_div(layout.multiplier_bits, 8)
 
     def little_endian(start: int, end: int) -> np.ndarray:
         return records[:, start:end] @ (1 << 8 * np.arange(end - start))

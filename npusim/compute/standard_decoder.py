@@ -33,7 +33,7 @@ _TRUNCATED, _BAD_HEADER, _BAD_WEIGHT, _TOO_LONG = 1, 2, 3, 4
 # Where a stream stands after a chunk. Each field counts from the stream's start.
 MARK = np.dtype(
     [
-        ("steps", np.int64),  # chunks, slice headers and rows of a palette
+        ("parts", np.int64),  # chunks, slice headers and rows of a palette
         ("bits", np.int64),
         ("parsed", np.int64),  # indices or runs, whichever are ahead
         ("paired", np.int64),  # indices that have their runs
@@ -144,7 +144,7 @@ def _read_symbols(
 def _decode(data: np.ndarray, end: int, weights: np.ndarray, marks: np.ndarray) -> tuple[int, int, int, int]:
     indices, runs = np.empty(_MAX_SLICE, np.int64), np.empty(_MAX_SLICE + 1, np.int64)
     palette = np.zeros(32, np.int64)
-    position = produced = chunks = slices = symbols = header_steps = palette_size = palette_bits = direct_offset = 0
+    position = produced = chunks = slices = symbols = header_parts = palette_size = palette_bits = direct_offset = 0
     while position + 3 <= end:
         run_bits = _bits(data, position, 3)
         if run_bits == _END_OF_STREAM:
@@ -186,10 +186,10 @@ def _decode(data: np.ndarray, end: int, weights: np.ndarray, marks: np.ndarray) 
             weights[produced] = -(code >> 1) if code & 1 else code >> 1
             produced += 1 + (runs[symbol + new_palette] if run_count else 0)
             indices[symbol] = produced  # for the marks
-        header_steps += 1 + new_palette * -(-palette_size // _PALETTE_ROW)
+        header_parts += 1 + new_palette * -(-palette_size // _PALETTE_ROW)
         for chunk in range(chunks, min(chunks + slice_chunks, len(marks))):
             mark = marks[chunk]
-            mark["steps"] = header_steps + chunk + 1
+            mark["parts"] = header_parts + chunk + 1
             mark["weights"] = indices[mark["paired"] - 1] if mark["paired"] else before
             mark["parsed"] += symbols
             mark["paired"] += symbols

@@ -63,7 +63,12 @@ def _u85_taps(op: Operation, npu: Npu, rows: range, columns: range) -> np.ndarra
     padded = _padded(taps, group)
     if op.kind != "depthwise":
         return padded
-    gap = 0 if npu.macs <= 256 and op.ifm.dtype.itemsize == 1 else 2 if npu.macs <= 512 else 6
+    if npu.macs <= 256 and op.ifm.dtype.itemsize == 1:
+        gap = 0
+    elif npu.macs <= 512:
+        gap = 2
+    else:
+        gap = 6
     return np.pad(padded.reshape(-1, group), ((0, 0), (0, gap)), constant_values=-1).ravel()
 
 

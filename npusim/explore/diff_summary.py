@@ -92,7 +92,9 @@ def _assumptions(a: Result, b: Result) -> list[str]:
 
 def _table(layers: Sequence[Change], title: str) -> list[str]:
     def cycles(count: int | None, names: tuple[str, ...]) -> str:
-        return f"{count:,}" if count is not None else "on CPU" if names else "-"
+        if count is not None:
+            return f"{count:,}"
+        return "on CPU" if names else "-"
 
     def place(layer: Change) -> str:
         return f"B{layer.indices_b[0]}" if layer.indices_b else f"A{layer.indices_a[0]}"

@@ -11,6 +11,7 @@ from npudriver.errors import Fault
 from npudriver.isa.stream import Instruction, command_set
 from npudriver.npus import Npu
 from npusim.ops.types import BRICK, FeatureMap, Kernel, Shape, Span, Tile, Window
+from npusim.support.arithmetic import ceil_div
 
 
 def defined_fields(instruction: Instruction) -> dict[str, Any]:
@@ -114,10 +115,13 @@ class State:
 
     def ifm_shape(self, kernel: Kernel, result: Shape, sums_over_depth: bool) -> Shape:
         """No register gives the IFM's height or width: they follow from the result and the kernel."""
-        height, width = (
-            max(0, -(-(window.padded_input(outputs) - window.pad_before - window.pad_after) // kernel.upscale_factor))
-            for window, outputs in ((kernel.y, result.height), (kernel.x, result.width))
-        )
+
+        def extent(window: Window, outputs: int) -> int:
+            upscaled = window.padded_input(outputs) - window.pad_before - window.pad_after
+            return max(0, ceil_div(upscaled, kernel.upscale_factor))
+
+        height = extent(kernel.y, result.height)
+        width = extent(kernel.x, result.width)
         return Shape(height, width, self.count("IFM_DEPTH") if sums_over_depth else result.depth)
 
     def feature_map(self, operand: str, shape: Shape, three_rows: bool = False) -> FeatureMap:

@@ -73,12 +73,14 @@ class FeatureMap:
         """From the lowest to the highest byte of a tile."""
         size = self.dtype.itemsize
         last_brick, last_lane = divmod(self.shape.depth - 1, BRICK)
-        steps = ((tile.height - 1) * self.stride_y, (tile.width - 1) * self.stride_x)
+        reaches = ((tile.height - 1) * self.stride_y, (tile.width - 1) * self.stride_x)
         bricks = [(last_brick * self.stride_brick, last_lane + 1)]
         if last_brick:
             bricks += [(0, BRICK), ((last_brick - 1) * self.stride_brick, BRICK)]
-        low = tile.base + sum(min(step, 0) for step in steps) + min(start for start, _ in bricks)
-        high = tile.base + sum(max(step, 0) for step in steps) + max(start + lanes * size for start, lanes in bricks)
+        low = tile.base + sum(min(reach, 0) for reach in reaches) + min(start for start, _ in bricks)
+        high = (
+            tile.base + sum(max(reach, 0) for reach in reaches) + max(start + lanes * size for start, lanes in bricks)
+        )
         return Span(self.region, low, high - low)
 
     @property
@@ -131,8 +133,8 @@ class Kernel:
 
     def pieces(self, window: Window) -> list[range]:
         """The taps of each sub-kernel along one axis."""
-        step = self.subkernel_reach // window.dilation
-        return [range(first, min(first + step, window.taps)) for first in range(0, window.taps, step)]
+        most_taps = self.subkernel_reach // window.dilation
+        return [range(first, min(first + most_taps, window.taps)) for first in range(0, window.taps, most_taps)]
 
 
 class Scale(NamedTuple):
@@ -302,8 +304,10 @@ class Dma:
         return self.index.largest + 1 if self.index and side.indexed else self.rows
 
     def extent(self, side: DmaSide) -> Span:
-        steps = ((self.rows_of(side) - 1) * side.row_stride, (self.planes - 1) * side.plane_stride)
-        return Span(side.region, side.start + sum(min(step, 0) for step in steps), sum(map(abs, steps)) + self.length)
+        reaches = ((self.rows_of(side) - 1) * side.row_stride, (self.planes - 1) * side.plane_stride)
+        return Span(
+            side.region, side.start + sum(min(reach, 0) for reach in reaches), sum(map(abs, reaches)) + self.length
+        )
 
     @property
     def reads(self) -> list[Span]:

@@ -6,7 +6,7 @@ from tests.driver.samples import LEGACY, compiled, saved, small_model
 
 
 def labels(program):
-    return {(label.name, label.source_index) for step in program.npu_nodes for label in step.labels.values()}
+    return {(label.name, label.source_index) for node in program.npu_nodes for label in node.labels.values()}
 
 
 @pytest.mark.parametrize("options", [(), LEGACY])

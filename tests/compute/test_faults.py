@@ -136,15 +136,15 @@ def test_sparsity_that_the_weights_lack(tmp_path):
 def test_bad_command_in_a_compiled_model_names_the_layer(npu, register, fields, cause, demo_model):
     """The first command of a kind gets these fields, or without any an opcode that does not exist."""
     program = npusim.Simulator(demo_model, npu).program
-    (step,) = program.npu_nodes
-    words = step.payload.stream
+    (node,) = program.npu_nodes
+    words = node.payload.stream
     at = next(each.offset for each in decode(words, program.npu) if each.command.name == register)
     command = encode([instruction(program.npu, register, **fields)]) if fields else UNKNOWN
-    payload = replace(step.payload, stream=words[:at] + command + words[at + 4 :])
+    payload = replace(node.payload, stream=words[:at] + command + words[at + 4 :])
     with pytest.raises(Fault) as caught:
-        npusim.Simulator(program.with_npu_nodes(lambda step: replace(step, payload=payload)))
-    first = min(offset for offset in step.labels if offset > at)
-    places = [f"operation '{step.labels[first].name}' at stream offset {offset:#x}" for offset in (at, first)]
+        npusim.Simulator(program.with_npu_nodes(lambda node: replace(node, payload=payload)))
+    first = min(offset for offset in node.labels if offset > at)
+    places = [f"operation '{node.labels[first].name}' at stream offset {offset:#x}" for offset in (at, first)]
     place, _, reason = str(caught.value).rpartition(": ")
     assert place in places
     assert cause in reason

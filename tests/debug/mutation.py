@@ -13,9 +13,9 @@ class Mutable:
 
     def __init__(self, program):
         self.program, self.npu = program, program.npu
-        (self.step,) = program.npu_nodes
-        self.commands = list(decode(self.step.payload.stream, self.npu))
-        steps = listing(self.step.payload.stream, self.npu)
+        (self.node,) = program.npu_nodes
+        self.commands = list(decode(self.node.payload.stream, self.npu))
+        steps = listing(self.node.payload.stream, self.npu)
         self.operations = [step for step in steps if isinstance(step, Operation)]
         self.transfers = [step for step in steps if isinstance(step, Dma)]
 
@@ -23,13 +23,13 @@ class Mutable:
         return [each for each in self.commands if each.command.name == mnemonic]
 
     def with_commands(self, commands):
-        payload = Payload(encode(commands), self.step.payload.config_word, self.step.payload.id_word)
+        payload = Payload(encode(commands), self.node.payload.config_word, self.node.payload.id_word)
         offsets = [0]
         for each in commands:
             offsets.append(offsets[-1] + each.command.size)
         moved = zip(offsets, commands, strict=False)
-        labels = {new: self.step.labels[each.offset] for new, each in moved if each.offset in self.step.labels}
-        return self.program.with_npu_nodes(lambda step: replace(step, payload=payload, labels=labels))
+        labels = {new: self.node.labels[each.offset] for new, each in moved if each.offset in self.node.labels}
+        return self.program.with_npu_nodes(lambda node: replace(node, payload=payload, labels=labels))
 
     def without(self, *offsets):
         """A command that orders nothing takes each one's place, so that offsets stay."""

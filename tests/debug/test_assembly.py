@@ -45,8 +45,8 @@ def test_text_gives_the_documented_words():
 def test_real_payloads_come_back(data, tmp_path, name):
     program = load(data / "corpus" / "compiled" / name)
     npusim.asm(str(npusim.disasm(program)), output=tmp_path / "s.bin")
-    for number, step in enumerate(program.npu_nodes):
-        assert (tmp_path / (f"s.{number}.bin" if number else "s.bin")).read_bytes() == step.payload.original
+    for number, node in enumerate(program.npu_nodes):
+        assert (tmp_path / (f"s.{number}.bin" if number else "s.bin")).read_bytes() == node.payload.original
 
 
 @pytest.mark.parametrize("name", ["ethos-u65-256", "ethos-u85-256"])

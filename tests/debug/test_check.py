@@ -61,7 +61,7 @@ def test_missing_dma_wait_names_both_parties_and_its_remedy_works(good):
     assert finding.kind == "missing_dma_wait"
     assert finding.other_offset in [transfer.offset for transfer in good.transfers]
     assert finding.other_offset < wait.offset < finding.offset
-    assert finding.operation == good.step.labels[finding.offset].name
+    assert finding.operation == good.node.labels[finding.offset].name
     assert finding.other_operation in finding.message
     assert f"OP_DMA_WAIT {wait.fields['outstanding']} " in finding.remedy
 
@@ -111,7 +111,7 @@ def test_read_of_what_a_dropped_operation_would_have_written(striped):
 
 def test_access_outside_a_region(good):
     op = good.operations[-1]
-    size = good.program.memories[good.step.regions[op.ofm.region].memory].size
+    size = good.program.memories[good.node.regions[op.ofm.region].memory].size
     just_fits = size - op.writes[0].length
     assert "outside_region" not in kinds(good.setting(op, OFM_BASE0=just_fits))
     assert "OFM" in found(good.setting(op, OFM_BASE0=just_fits + 1), "outside_region").message
@@ -175,8 +175,8 @@ def test_wrong_npu(good):
     assert finding.kind == "wrong_npu"
     assert good.npu.name in finding.message
     assert "ethos-u55-256" in finding.remedy
-    newer = replace(good.step.payload, id_word=0xF0000000)
-    assert kinds(good.program.with_npu_nodes(lambda step: replace(step, payload=newer))) == {"wrong_npu"}
+    newer = replace(good.node.payload, id_word=0xF0000000)
+    assert kinds(good.program.with_npu_nodes(lambda node: replace(node, payload=newer))) == {"wrong_npu"}
 
 
 def test_absurd_sizes_are_refused(good):

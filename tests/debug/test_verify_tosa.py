@@ -157,10 +157,10 @@ def test_resize_rounding(tmp_path):
     assert (scale.fields["shift"], scale.fields["double_round"]) == (18, 0)
     mended = encode([scale._replace(operand=scale.command.pack(**scale.fields | {"double_round": 14}))])
 
-    def mend(step):
-        stream = step.payload.stream
+    def mend(node):
+        stream = node.payload.stream
         stream = stream[: scale.offset] + mended + stream[scale.offset + len(mended) :]
-        return replace(step, payload=replace(step.payload, stream=stream))
+        return replace(node, payload=replace(node.payload, stream=stream))
 
     assert npusim.verify(npusim.Simulator(simulator.program.with_npu_nodes(mend))).passed
     assert npusim.verify(simulator_of(tmp_path, doubling(SINGLE_ROUND), U85)).passed

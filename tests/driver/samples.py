@@ -31,8 +31,8 @@ def small_program(*options):
 
 
 def payload(*options):
-    (step,) = small_program(*options).npu_nodes
-    return step.payload
+    (node,) = small_program(*options).npu_nodes
+    return node.payload
 
 
 def saved(folder, data, name="model"):

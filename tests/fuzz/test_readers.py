@@ -106,8 +106,8 @@ def test_changed_bundle_manifest(fuzz, model, tmp_path):
 
 def test_changed_names(fuzz, tmp_path):
     program = load(saved(tmp_path, small_model()))
-    (step,) = program.npu_nodes
-    path, stored = saved(tmp_path, step.payload.to_bytes()), json.loads(names.to_bytes(step))
+    (node,) = program.npu_nodes
+    path, stored = saved(tmp_path, node.payload.to_bytes()), json.loads(names.to_bytes(node))
 
     def damaged(rng):
         names.path_beside(path).write_text(json.dumps(by_value(rng, stored, ODD_VALUES)))

@@ -64,8 +64,8 @@ def written_by_hand(npu):
 
 
 def damaged(rng, program):
-    (step,) = program.npu_nodes
-    stream, memories, way = step.payload.stream, program.memories, rng.random()
+    (node,) = program.npu_nodes
+    stream, memories, way = node.payload.stream, program.memories, rng.random()
     if way < 0.85:
         stream = by_command(rng, stream, program.npu)
     elif way < 0.95:
@@ -74,7 +74,7 @@ def damaged(rng, program):
         memories = tuple(replace(m, data=by_byte(rng, m.data)[: m.size]) if m.data else m for m in memories)
     if rng.random() < 0.3:  # as for a bare stream, which has whatever memory it asks for
         memories = tuple(Memory(m.role) if m.role != "constants" or rng.random() < 0.5 else m for m in memories)
-    return replace(program.with_npu_nodes(lambda step: replace(step, payload=Payload(stream))), memories=memories)
+    return replace(program.with_npu_nodes(lambda node: replace(node, payload=Payload(stream))), memories=memories)
 
 
 @pytest.mark.parametrize("npu", NPUS)

@@ -33,11 +33,11 @@ def result(tmp_path):
         np.zeros(0, TRAFFIC),
         [5, 40, 40, 100],
     )
-    [step] = program.npu_nodes
+    [node] = program.npu_nodes
     recording = Recording("hand", program, "Shared_Sram", preset("corstone-fvp", program.npu))
-    recording.add(step, Reading(100, {}), timeline)
+    recording.add(node, Reading(100, {}), timeline)
     recording.add(CpuNode("between", "FLOOR", (), ()), None, None)
-    recording.add(step, Reading(100, {}), timeline)
+    recording.add(node, Reading(100, {}), timeline)
     return recording.result(None)
 
 

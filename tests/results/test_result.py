@@ -87,9 +87,9 @@ def test_a_damaged_trace_is_refused(trace, damage, message):
 def test_long_and_odd_names_are_whole_in_the_data_and_fit_the_screen(demo_model):
     name = "[red]\x1b[2J層" * 40
 
-    def renamed(step):
-        labels = {offset: replace(label, name=name + label.name) for offset, label in step.labels.items()}
-        return replace(step, labels=labels)
+    def renamed(node):
+        labels = {offset: replace(label, name=name + label.name) for offset, label in node.labels.items()}
+        return replace(node, labels=labels)
 
     result = npusim.Simulator(npusim.Simulator(demo_model).program.with_npu_nodes(renamed)).estimate()
     assert name + "stem" in [op["name"] for op in result.to_dict()["ops"]]

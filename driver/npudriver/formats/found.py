@@ -59,7 +59,10 @@ class Found:
         if self.damage:
             return f"{place}, unusable: {self.damage}"
         kind, npu = container_of(self.data) or "command stream", self.npu
-        kind = f"{kind} for {npu.name}" if npu else f"source {kind}" if self.is_source else kind
+        if npu:
+            kind = f"{kind} for {npu.name}"
+        elif self.is_source:
+            kind = f"source {kind}"
         return f"{place}, {len(self.data):,} bytes, {kind}"
 
 

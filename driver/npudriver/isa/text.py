@@ -49,7 +49,12 @@ def split_line(line: str) -> Words:
 
 def _unquoted(word: str) -> str:
     try:
-        text = json.loads(word, strict=False) if word[0] == '"' else word[1:-1] if word[0] == "'" else word
+        if word[0] == '"':
+            text = json.loads(word, strict=False)
+        elif word[0] == "'":
+            text = word[1:-1]
+        else:
+            text = word
         text.encode()
     except ValueError:
         raise Error(f"{word[:40]!r} holds a bad escape; write a backslash as two") from None

@@ -73,13 +73,19 @@ def _comparison(
     apart = np.abs(ours.astype(np.int64) - theirs.astype(np.int64))
     is_beyond = bool((apart > tolerance).any())
     wrong = np.flatnonzero(apart > tolerance if is_beyond else apart)
+    if is_beyond:
+        verdict = "differs"
+    elif len(wrong):
+        verdict = "close"
+    else:
+        verdict = "equal"
     found = Comparison(
         layer=name,
         operator=operator.kind if operator else "",
         source_index=index or 0,
         slot=operator.outputs.index(name) if operator else 0,
         interpreter=tosa_reference.NAME,
-        verdict="differs" if is_beyond else "close" if len(wrong) else "equal",
+        verdict=verdict,
         sample=sample,
         size=ours.size,
         differing=len(wrong),

@@ -25,7 +25,7 @@ def queued_cycles(marks: np.ndarray, parameters: Parameters) -> QueuedCycles:
     """
     chunk_bits = np.diff(_over_two_passes(marks["bits"]))
     chunk_weights = np.diff(_over_two_passes(marks["weights"]))
-    least_parse_cycles = np.diff(_over_two_passes(marks["steps"]))
+    least_parse_cycles = np.diff(_over_two_passes(marks["parts"]))
     parse_cycles = np.maximum(least_parse_cycles, chunk_bits / parameters.stream_bits_per_cycle).tolist()
     leave_cycles = (chunk_weights / parameters.weights_per_cycle).tolist()
 

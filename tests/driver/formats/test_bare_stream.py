@@ -75,5 +75,5 @@ def test_a_whole_stream_may_be_padded(tmp_path, way, before, after):
 )
 def test_whatever_asm_writes_is_a_stream(tmp_path, framing, text, words):
     npusim.asm(framing + text, DEFAULT_NPU.name, output=tmp_path / "odd.bin")
-    (step,) = load(tmp_path / "odd.bin", DEFAULT_NPU).npu_nodes
-    assert step.payload.stream == struct.pack(f"<{len(words)}I", *words)
+    (node,) = load(tmp_path / "odd.bin", DEFAULT_NPU).npu_nodes
+    assert node.payload.stream == struct.pack(f"<{len(words)}I", *words)
