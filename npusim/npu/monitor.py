@@ -141,7 +141,10 @@ class Monitor:
         def overflows_in(cycles: int) -> bool:
             return any(each.value + (self._gain(each, run, cycles) or 0) >= each.modulus for each in watched)
 
-        return bisect_left(range(most), True, key=overflows_in) if overflows_in(most) else most
+        if not overflows_in(most):
+            return most
+        # Whatever counts at all wraps within the longest counter's period, and a range cannot be of any length.
+        return bisect_left(range(min(most, self._cycles.modulus)), True, key=overflows_in)
 
     def _counting(self) -> Iterator[_Counter]:
         if self._is_on:
@@ -153,14 +156,16 @@ class Monitor:
             return run.gain(counter.event, cycles)
         if counter is self._cycles and self._awaits_run:
             return 0
+        if counter.event not in self._layout.events:  # a filter or a gate that is not modelled may pass idle cycles
+            return None
         if counter.event == "NPU_IDLE":
             return cycles
         return clock_events(self._npu).get(counter.event, 0) * cycles
 
     def _mark_unknown(self, counter: _Counter) -> None:
-        """This is no count, so it sets no overflow flag."""
+        """This is no count, so it sets no overflow flag, and never leaves a zero."""
         if not counter.is_marked:
-            counter.load(counter.value + UNKNOWN)
+            counter.load((counter.value + UNKNOWN) % counter.modulus or UNKNOWN)
             counter.is_marked = True
 
     def _change_flags(self, register: str, value: int) -> None:

@@ -126,3 +126,29 @@ def test_a_run_that_is_not_timed_counts_nothing_and_says_so():
     device = board.started({TYPE: MAC_ACTIVE, TYPE + 4: IDLE, ENABLE: 0x80000003, PMCR: 1}, on_unmodelled=said.append)
     assert [device.read(offset) for offset in (CYCLES, COUNT, COUNT + 4)] == [0xFFFFFFFF, 0xFFFFFFFF, 0]
     assert said == ["the run was not timed, so the PMU cannot count CYCLE, MAC_ACTIVE"]
+
+
+def test_an_overflow_ends_a_wait_of_any_length():
+    device = scripted()
+    for offset, value in {ENABLE: CYCLE_COUNTER, INTERRUPTS: CYCLE_COUNTER, PMCR: 1}.items():
+        device.write(offset, value)
+    assert device.advance(2**64 - 1) == 2**48
+
+
+def test_an_unknown_count_does_not_wrap_round_to_zero():
+    device = start(scripted(on_unmodelled=print), {TYPE: WD_STALLED, COUNT: 1, ENABLE: 1, PMCR: 1})
+    device.advance(FOR_EVER)
+    assert device.read(COUNT) == 0xFFFFFFFF
+
+
+@pytest.mark.parametrize(
+    ("selector", "selection", "counter"),
+    [(GATE, IDLE | ACTIVE << 16, CYCLES), (TYPE, 140 | 1 << 12, COUNT)],
+    ids=["cycles from idle to active", "SRAM_ENABLED_CYCLES without port 0"],
+)
+def test_an_unknown_count_is_not_zero_between_runs_either(selector, selection, counter):
+    device = scripted("u85-128", on_unmodelled=print)
+    for offset, value in {selector: selection, ENABLE: CYCLE_COUNTER | 1, PMCR: 1}.items():
+        device.write(0x1000 + offset, value)
+    device.advance(10)
+    assert device.read(0x1000 + counter) == 0xFFFFFFFF
