@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import pickle
 
@@ -95,3 +96,12 @@ def test_an_event_that_a_stored_trace_lacks_is_no_count_of_zero(timed, tmp_path)
     path.write_text(json.dumps(trace))
     with pytest.raises(npusim.Error, match="AO_ACTIVE_8BIT is not in this trace"):
         npusim.Result.read_trace(path).counters["AO_ACTIVE_8BIT"]
+
+
+def test_counters_can_be_rebuilt_as_any_dictionary_can(timed):
+    result = timed(Stream(U55))
+    rebuilt = dataclasses.asdict(result)["counters"]
+    assert rebuilt == result.counters
+    assert result.counters.fromkeys(["CYCLE"], 0) == {"CYCLE": 0}
+    with pytest.raises(KeyError, match="WD_STALLED"):
+        rebuilt["WD_STALLED"]
