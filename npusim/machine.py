@@ -35,7 +35,7 @@ class Machine:
         self.runner = Runner(deployment.program, deployment.memory_mode, self.cpu)
         self._space = AddressSpace(BusMemory(*allocation) for allocation in self.runner.allocations)
         self._internal_ram = np.zeros(deployment.program.npu.internal_bytes, np.uint8)  # outlasts streams and resets
-        self._cache = StreamCache()
+        self._cache = StreamCache(most_streams=len(list(deployment.program.npu_nodes)))
         self._outline = Outline(deployment.program)
         self._deployment = deployment
         self._lock = threading.Lock()

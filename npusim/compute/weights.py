@@ -22,6 +22,7 @@ class WeightDecoder:
     def __init__(self, npu: Npu) -> None:
         self._npu = npu
         self._streams: dict[tuple, list[Decoded]] = {}
+        self.weights_kept = 0
 
     def key(self, op: Operation, streams: Sequence[bytes]) -> tuple:
         """Equal for operations that have the same kernel."""
@@ -36,6 +37,7 @@ class WeightDecoder:
         key = self.key(op, streams)
         if key not in self._streams:
             self._streams[key] = self._decode(op, [np.frombuffer(stream, np.uint8) for stream in streams])
+            self.weights_kept += sum(len(lane.weights) for lane in self._streams[key])
         return self._streams[key]
 
     def kernel(self, op: Operation, streams: Sequence[bytes]) -> np.ndarray:

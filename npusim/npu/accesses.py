@@ -31,6 +31,16 @@ def check_accesses(steps: Iterable[Step], memory: Memory, bases: Mapping[int, Po
             raise fault.at(work.offset) from None
 
 
+def check_writes(work: Work, memory: Memory, bases: Mapping[int, Pointer], npu: Npu) -> None:
+    """Raises a fault if the step writes where it may not. An unmapped region is left to whoever computes the step."""
+    try:
+        for span in work.writes:
+            if span.region != INTERNAL and span.region in memory.regions:
+                _check_writable(span.region, memory, bases[span.region], npu)
+    except Fault as fault:
+        raise fault.at(work.offset) from None
+
+
 def footprint(steps: Iterable[Step], bases: Mapping[int, Pointer]) -> Footprint:
     works = _works(steps)
     reads = [span for work in works for span in work.reads]

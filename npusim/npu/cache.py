@@ -22,6 +22,8 @@ from npusim.ops.workload import require_computable, require_timeable
 if TYPE_CHECKING:
     from npusim.hw.schedule.schedule import Schedule
 
+MOST_WEIGHTS = 1 << 28  # decoded ones, of which a host that keeps changing its weights leaves ever more
+
 
 class _KeptSchedule(NamedTuple):
     """A schedule, with all that it depends on besides its stream and NPU."""
@@ -43,7 +45,7 @@ class BoundStream:
         self.steps = listing(words, npu)
         self.branches = has_branches(self.steps)
         check_accesses(self.steps, memory, bases, npu)
-        self._memory = memory
+        self.memory = memory
         self._decoder = decoder
         self._kept: _KeptSchedule | None = None  # only the latest: they are large, and a sweep makes many
 
@@ -51,7 +53,7 @@ class BoundStream:
     def executor(self) -> Executor:
         """It compares the weights and scales that it has prepared with those in memory, at every use."""
         require_computable(self.steps)
-        return Executor(self.npu, self._memory, self._decoder)
+        return Executor(self.npu, self.memory, self._decoder)
 
     @cached_property
     def footprint(self) -> Footprint:
@@ -65,7 +67,7 @@ class BoundStream:
         if kept is None or kept.parameters != parameters:
             require_timeable(steps, self.npu, parameters.dma_piece)
             kept = None
-        memory = None if typical_weights else self._memory
+        memory = None if typical_weights else self.memory
         digest = weights_digest(steps, memory)
         if kept and kept.weights_digest == digest:
             return kept.schedule
@@ -77,20 +79,25 @@ class BoundStream:
 
 
 class StreamCache:
-    """Serves one run at a time."""
+    """Serves one run at a time, and starts afresh when it is full. A stream counts once for each set of bases."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_streams: int = 64) -> None:
+        self._most_streams = most_streams
         self._streams: dict[tuple, BoundStream] = {}
         self._decoders: dict[Npu, WeightDecoder] = {}
 
     def __reduce__(self) -> tuple[type, tuple]:
         """A copy starts empty: the entries hold views of memory, which copying would cut off from that memory."""
-        return StreamCache, ()
+        return StreamCache, (self._most_streams,)
 
     def bound(
         self, words: bytes, npu: Npu, bases: Mapping[int, Pointer], space: AddressSpace, internal_ram: np.ndarray
     ) -> BoundStream:
         key = (words, npu, tuple(bases.items()), space, id(internal_ram))  # the entry keeps that RAM, and so its id
+        lacks_room = key not in self._streams and len(self._streams) >= self._most_streams
+        if lacks_room or sum(decoder.weights_kept for decoder in self._decoders.values()) > MOST_WEIGHTS:
+            self._streams.clear()
+            self._decoders.clear()
         stream = self._streams.get(key)
         if stream is None:
             regions = {INTERNAL: internal_ram}

@@ -9,7 +9,7 @@ from npudriver.npus import Npu
 from npusim.boards.parameters import parameters_of
 from npusim.boards.system import System
 from npusim.hw.timeline import Timeline
-from npusim.npu.accesses import footprint
+from npusim.npu.accesses import check_writes, footprint
 from npusim.npu.address_space import AddressSpace
 from npusim.npu.cache import BoundStream, StreamCache
 from npusim.npu.records import Launch, OnWork, Outcome, Wanted
@@ -74,7 +74,7 @@ def _go_straight(stream: BoundStream, space: AddressSpace, wanted: Wanted) -> Se
 
 
 def _follow_branches(stream: BoundStream, space: AddressSpace, on_work: OnWork | None) -> Sequence[Step]:
-    """A step's addresses depend on the path that led to it, so each step fetches and stores its own."""
+    """A step's addresses depend on the path that led to it, so each step checks, fetches and stores its own."""
     executor = stream.executor
     executor.forget_results()
     executed = []
@@ -84,6 +84,7 @@ def _follow_branches(stream: BoundStream, space: AddressSpace, on_work: OnWork |
         executed.append(step)
         if isinstance(step, Control):
             continue
+        check_writes(step, stream.memory, stream.bases, stream.npu)
         own = footprint([step] if space.has_remotes else [], stream.bases)
         space.fetch(own.touched)
         _compute(stream, step, on_work)

@@ -1,10 +1,13 @@
 """`run_stream` with its cache, and with memory that lives here or elsewhere."""
 
+import weakref
+
 import numpy as np
 import pytest
 
 from npudriver import Error
 from npudriver.driver import Pointer
+from npusim.compute import standard_decoder
 from npusim.npu.address_space import AddressSpace, BusMemory
 from npusim.npu.cache import StreamCache
 from npusim.npu.records import Wanted
@@ -138,3 +141,51 @@ def test_a_branch_does_not_see_the_last_runs_result():
     stream.elementwise("abs", odd, None, result)
     board, cache = Board(stream), StreamCache()
     assert [len(board.run(cache=cache).steps) for _ in range(2)] == [4, 4]
+
+
+def test_a_write_to_read_only_memory_is_a_fault_when_only_a_branch_leads_to_it():
+    stream = Stream(U85)
+    source, target = stream.constant(bytes(16)), stream.empty(16, "int8")
+    stream.dma(source, target)
+    stream.emit("SET_DMA0_DST_REGION", region=0)
+    stream.emit("OP_BRANCH", condition="always", target=stream.offset + 12)
+    stream.emit("SET_DMA0_DST_REGION", region=1)
+    offset = stream.offset
+    stream.emit("OP_DMA_START")
+    board = Board(stream)
+    board.constants.flags.writeable = False
+    fault = board.run().fault
+    assert (fault.flag, fault.offset, "read-only memory" in fault.cause) == ("bus_abort", offset, True)
+
+
+def test_a_cache_keeps_as_many_streams_as_it_is_told_to():
+    board, cache = Board(absolute()[0]), StreamCache(most_streams=3)
+
+    def bound(address):
+        bases = {**board.launch.bases, 2: Pointer(address, "sram")}
+        return weakref.ref(cache.bound(board.words, board.npu, bases, board.space, board.internal_ram))
+
+    first = [bound(ARENA + 16 * n) for n in range(3)]
+    assert all(each() is bound(ARENA + 16 * n)() for n, each in enumerate(first))
+    later = [bound(ARENA + 16 * n) for n in range(3, 20)]
+    assert sum(each() is not None for each in first + later) <= 3
+
+
+def test_a_cache_lets_go_of_weights_that_the_host_has_replaced(monkeypatch):
+    monkeypatch.setattr("npusim.npu.cache.MOST_WEIGHTS", 3 * 64 * 64)
+    board, cache, decoded = Board(convolution(U55, (1, 1, 64), 64, values=range(-100, 100))), StreamCache(), []
+    decode = standard_decoder.decode
+
+    def watched(stream, count):
+        found = decode(stream, count)
+        decoded.append(weakref.ref(found.weights))
+        return found
+
+    monkeypatch.setattr(standard_decoder, "decode", watched)
+    for value in range(1, 11):
+        weights = encoded_weights(64 * 64, (0, value))
+        board.constants[16:] = 0xFF
+        board.constants[16 : 16 + len(weights)] = array(weights)
+        assert board.run(cache=cache).fault is None
+    assert len(decoded) == 10
+    assert sum(each() is not None for each in decoded) <= 4
