@@ -75,6 +75,15 @@ def test_the_written_system_predicts_a_model_that_was_not_measured(models, demo_
     assert simulator.with_system(written).estimate().cycles == pytest.approx(truth, rel=0.05)
 
 
+def test_counts_that_the_model_cannot_give_are_not_compared_with_zero(demo_model, tmp_path):
+    cycles = Simulator(demo_model).estimate().cycles
+    table = tmp_path / "m.csv"
+    table.write_text(f"file,cycles,NPU_IDLE,ECC_DMA,WD_STALLED\n{demo_model},{cycles},5000,0,700\n")
+    calibration = calibrate(table, fit="ext.read_latency")
+    assert [row.measured for row in calibration.measurements] == [cycles]
+    assert "these columns are not used: npu_idle, ecc_dma, wd_stalled" in calibration.assumptions
+
+
 def read(tmp_path, text):
     (tmp_path / "m.csv").write_bytes(text.encode())
     return Table(tmp_path / "m.csv").measurements(["MAC_ACTIVE"], ["WD_STALLED"])[0]

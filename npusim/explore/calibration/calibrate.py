@@ -14,6 +14,7 @@ from npusim.boards.settings import with_overrides
 from npusim.boards.system import PORTS, System
 from npusim.explore.calibration.least_squares import Fit, Point, Unknown
 from npusim.explore.calibration.measurements import CYCLES, Table
+from npusim.hw.pmu_events import NEVER_IN_A_RUN
 from npusim.result import Result
 from npusim.simulator import Simulator, deployment_of
 
@@ -100,7 +101,9 @@ def calibrate(
     table = Table(measurements)
     simulators, firsts = zip(*_first_runs(table, options), strict=True)
     npu, start = simulators[0].program.npu, simulators[0].system
-    figures, ignored = table.measurements(firsts[0].counters, pmu_of(npu).events)
+    # A board's idle cycles and RAM errors are no part of a run, so the model's zeros say nothing about them.
+    comparable = [event for event in firsts[0].counters if event not in NEVER_IN_A_RUN]
+    figures, ignored = table.measurements(comparable, pmu_of(npu).events)
     if not keys:
         held = {key.strip().lower() for key in deployment_of(simulators[0]).config.overrides}
         keys = [key for kind in PORTS for name in _USUAL if (key := f"{kind}.{name}") not in held]
