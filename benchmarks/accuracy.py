@@ -78,11 +78,18 @@ def check_rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
             yield f"{name}, mean error", len(errors), percent(mean(errors)), f"at most {percent(most, 0)}: {verdict}"
 
 
+def counter_rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
+    for name in measurements.COUNTERS_WITHOUT_TARGET:
+        if errors := measurements.counter_errors(outcomes, name):
+            yield f"`{name}`", len(errors), f"{percent(mean(errors))} / {percent(max(errors))}"
+
+
 def accuracy_report(outcomes: Sequence[Outcome]) -> str:
     header = ("Group", "Family", "Cases", "npusim", "Target", "Vela's total", "Vela's NPU figure")
     errors = markdown(header, error_rows(outcomes))
     checks = markdown(("Check", "Count", "npusim", "Target"), check_rows(outcomes))
-    return f"Errors are mean / worst, on the cases that the model was fitted on.\n\n{errors}\n{checks}"
+    counters = markdown(("Counter", "Count", "npusim"), counter_rows(outcomes))
+    return f"Errors are mean / worst, on the cases that the model was fitted on.\n\n{errors}\n{checks}\n{counters}"
 
 
 def leave_one_out_report(outcomes: Sequence[Outcome]) -> str:
