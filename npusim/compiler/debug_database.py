@@ -27,7 +27,8 @@ class _Database:
     """Its labels by the id of their source rows, and a queue for each stream."""
 
     def __init__(self, text: str, program: Program) -> None:
-        tables = {name: list(csv.DictReader(io.StringIO(rows))) for name, rows in _TABLE.findall(text)}
+        # Rows are read on demand, since most of the text is in tables that nothing here uses.
+        tables = {name: _rows_of(table) for name, table in _TABLE.findall(text)}
         rows = [row for row in tables["source"] if row["operator"] not in _NOT_OPERATORS]
         tensor_names = {row["source_id"]: row["name"] for row in tables.get("perf", ())}  # the last is the output
         known = _source_labels(_first_block(rows) if program.tosa_source else rows, source_graphs_of(program))
@@ -37,6 +38,10 @@ class _Database:
         for row in tables["queue"]:
             queues.setdefault(row["cmdstream_id"], {})[int(row["offset"])] = source_of.get(row["optimised_id"], "")
         self.queues = list(queues.values())
+
+
+def _rows_of(table: str) -> Iterator[Row]:
+    yield from csv.DictReader(io.StringIO(table))
 
 
 def _index(row: Row) -> int | None:

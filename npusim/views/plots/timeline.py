@@ -5,6 +5,7 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import StepPatch
 
 from npusim.boards.system import PORTS
 from npusim.hw.diagram import LANES
@@ -53,6 +54,13 @@ def _edges(start: int, end: int, bins: int) -> np.ndarray:
     return np.linspace(start, end, min(bins, end - start) + 1)
 
 
+def _fill(axes: Axes, tops: np.ndarray, edges: np.ndarray, floor: float, colour: str) -> StepPatch:
+    """As `Axes.stairs` draws it, without the slow search for limits that every row sets anyway."""
+    patch = StepPatch(tops, edges, baseline=floor, fill=True, facecolor=colour, linewidth=0)
+    axes.add_artist(patch)
+    return patch
+
+
 def _draw_lanes(axes: Axes, result: ResultData, edges: np.ndarray) -> None:
     titles = {name: lane.title for name, lane in LANES.items() if name in result._slices}  # a trace may lack a lane
     for row, unit in enumerate(titles):
@@ -60,7 +68,7 @@ def _draw_lanes(axes: Axes, result: ResultData, edges: np.ndarray) -> None:
         axes.axhspan(floor, floor + _LANE_HEIGHT, color=tint(FAINT), linewidth=0)
         for share, shade in ((activity.unit_held, tint(colour)), (activity.unit_busy, colour)):
             tops = floor + _LANE_HEIGHT * share(result, unit, edges).clip(max=1)
-            axes.stairs(tops, edges, baseline=floor, fill=True, color=shade, linewidth=0, gid=unit)
+            _fill(axes, tops, edges, floor, shade).set_gid(unit)
     axes.set_yticks(-np.arange(len(titles)), titles.values())
     axes.set_ylim(0.5 - len(titles), 0.5)
     axes.tick_params(left=False)
@@ -68,7 +76,7 @@ def _draw_lanes(axes: Axes, result: ResultData, edges: np.ndarray) -> None:
 
 
 def _draw_share(axes: Axes, share: np.ndarray, edges: np.ndarray, colour: str) -> None:
-    axes.stairs(share.clip(-1, 1), edges, fill=True, color=colour, linewidth=0)
+    _fill(axes, share.clip(-1, 1), edges, 0, colour)
 
 
 def _draw_macs(axes: Axes, result: ResultData, edges: np.ndarray) -> None:
