@@ -6,7 +6,7 @@ VELA_VERSIONS := $(shell cat conformance/graphs/releases.txt)
 # What installs them. "uv pip" is much faster, but does not read pip's configuration.
 VELA_INSTALLER ?= $(VENV)/bin/python -m pip
 
-.PHONY: demo examples test test-rtl icarus lint rtl-cycles rtl-faults velas conformance-graphs conformance-tosa
+.PHONY: demo examples quick test test-rtl icarus lint rtl-cycles rtl-faults velas conformance-graphs conformance-tosa
 
 demo: $(VENV)/.npusim
 	$(VENV)/bin/npusim demo
@@ -26,8 +26,13 @@ docs: $(VENV)/.npusim-dev
 reference: $(VENV)/.npusim-dev
 	$(VENV)/bin/python docs/generate.py
 
-# One BLAS thread a worker, because the workers already fill the cores.
-PYTEST = OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m pytest -n auto -rfEs
+# One BLAS thread a worker, because the workers already fill the cores. Each takes tests that lie together, and so
+# share their models, until it runs out and takes over some of another's.
+PYTEST = OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m pytest -n auto --dist worksteal -rfEs
+
+# For the edit loop: lint, and a few cases of every test that needs no real files and is not marked slow.
+quick: lint
+	NPUSIM_DATA= $(PYTEST) -q -rfE --quick tests rtl_tb/test_constants.py
 
 # Without the older releases of Vela, the tests that need them are skipped, or fail if CI is set.
 test: $(VENV)/.npusim-dev icarus

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,11 +6,26 @@ import pytest
 
 from npusim.compiler import vela, vela_command
 from npusim.demo.network import demo_network
+from tests import quick
 from tests.warm_vela import WarmVela
+
+ALLOCATIONS_A_COLLECTION = 100_000  # as the command line has it
 
 
 def pytest_addoption(parser):
     parser.addoption("--all-npus", action="store_true", help="run each operator test on every NPU, not on one in turn")
+    parser.addoption("--quick", action="store_true", help="run a few cases of each test that is not marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        items[:] = quick.sample(items)
+
+
+def pytest_collection_finish():
+    """Python's collector would otherwise visit every module and every test again and again."""
+    gc.freeze()
+    gc.set_threshold(ALLOCATIONS_A_COLLECTION)
 
 
 @pytest.fixture(scope="session", autouse=True)
