@@ -13,7 +13,7 @@ from cocotb_tools.runner import get_runner
 
 from rtl_tb.support import tools
 from rtl_tb.support.compare import SEED
-from tests.conftest import _private_vela_cache, data  # noqa: F401 (fixtures)
+from tests.conftest import _private_vela_cache, data, warm_vela  # noqa: F401 (fixtures)
 from tests.missing import give_up
 
 _PROGRAMS = {"icarus": "iverilog", "verilator": "verilator"}

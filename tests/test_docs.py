@@ -85,6 +85,7 @@ def write_tosa_model(path):
 
 
 @pages
+@pytest.mark.slow
 def test_the_examples_run_and_print_what_is_shown(page, demo_model, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     Path("build").mkdir()

@@ -11,6 +11,8 @@ from tests.models.case import CaseGraph
 from tests.models.faulty import on_the_cpu
 from tests.oracle import assert_equal, reference
 
+pytestmark = pytest.mark.slow
+
 U85 = "ethos-u85-256"
 
 

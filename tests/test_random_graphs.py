@@ -5,6 +5,8 @@ import pytest
 from conformance.graphs.trial import TARGETS, Trial, Verdict, run_trial
 from tests.missing import needs_vela
 
+pytestmark = pytest.mark.slow
+
 # Graphs that show what no smaller model of ours does.
 RARE = {
     6: (),  # a tensor passes from one stream to the next in bricks, which is no fault

@@ -14,6 +14,8 @@ import pytest
 import npusim
 from tests.waiting import HANG_SECONDS
 
+pytestmark = pytest.mark.slow
+
 SWALLOWED = f"ctypes.CFUNCTYPE(None)(press)(); [time.sleep(0.01) for _ in range({100 * HANG_SECONDS})]"
 # As on a busy machine, the thread that presses again gets far ahead of the one that started it.
 DELAYED = f"go = Thread.start; Thread.start = lambda thread: (go(thread), time.sleep(0.2)); {SWALLOWED}"

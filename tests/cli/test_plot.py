@@ -1,5 +1,3 @@
-import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -11,20 +9,20 @@ ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "tests" / "samples" / "version1" / "trace.json"
 
 
-def test_the_manual_runs(npusim, demo_model):
-    Path("build").mkdir()
-    shutil.copy(demo_model, "build/demo.tflite")
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "plots.md").read_text(), re.DOTALL):
-        if language == "python":
-            exec(block, {})
-        else:
-            assert {npusim(*shlex.split(line)[1:]).status for line in block.splitlines()} == {0}
+def test_a_trace_gives_the_runs_own_plot_and_others_in_each_format(npusim, demo_model):
+    assert npusim("run", demo_model, "--trace", "--plot", "timeline.png").status == 0
+    for name, kind in (("again.PNG", "timeline"), ("layers.svg", "layers"), ("roofline.pdf", "roofline")):
+        assert npusim("plot", "traces/demo.json", "-o", name, "--kind", kind).status == 0
     for name, signature in (("timeline.png", b"\x89PNG"), ("layers.svg", b"<?xml"), ("roofline.pdf", b"%PDF")):
         assert Path(name).read_bytes().startswith(signature)
-    assert '"block","cat"' in Path("traces/blocks.json").read_text()
-    assert '"block","cat"' not in Path("traces/demo.json").read_text()
-    npusim("plot", "traces/demo.json", "-o", "again.PNG")
     assert Path("again.PNG").read_bytes() == Path("timeline.png").read_bytes()
+
+
+def test_a_trace_holds_blocks_only_on_request(npusim, demo_model):
+    npusim("run", demo_model, "--timing-only", "--trace-file", "plain.json")
+    npusim("run", demo_model, "--timing-only", "--trace-blocks", "--trace-file", "blocks.json")
+    assert '"block","cat"' in Path("blocks.json").read_text()
+    assert '"block","cat"' not in Path("plain.json").read_text()
 
 
 @pytest.mark.parametrize(("typed", "shown"), [(" 1,000 - 2_000", "1,000 to 2,000"), (":500", "0 to 500")])

@@ -3,7 +3,6 @@ import html
 import json
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +50,7 @@ def small_model(path):
         ("--retune --npu u55-256 --arena-cache-size 16KiB --set sram.max_reads=1", "--vela=--arena-cache-size=32768"),
     ],
 )
+@pytest.mark.slow
 def test_each_piece_of_advice_is_what_a_plain_run_gives(npusim, options, among):
     base = json.loads(npusim("run", small_model("m.tflite"), *options.split(), "--report", "r.html", "--json").out)
     assert repeated(npusim) == base
@@ -120,14 +120,3 @@ def test_a_run_over_its_budget_fails_and_still_writes_the_page(npusim, demo_mode
     assert npusim("run", "out", "--timing-only", "--max-cycles", cycles).status == 0
     assert npusim("run", "out", "--timing-only", "--max-cycles", cycles - 1, "--report", "r.html").status == 1
     assert f"{cycles:,}" in texts(r"<b>([\d,]+)</b>")
-
-
-def test_the_manual_runs(npusim, demo_model):
-    Path("build").mkdir()
-    shutil.copy(demo_model, "build/demo.tflite")
-    manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text("utf-8")
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL):
-        if language == "python":
-            exec(block, {})
-        for line in block.splitlines() if language == "sh" else ():
-            assert npusim(*shlex.split(line, comments=True)[1:]).status == int(line.endswith("exits with 1")), line

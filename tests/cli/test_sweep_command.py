@@ -74,6 +74,7 @@ def test_a_files_name_stays_text(npusim, demo_model):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it signals a process group, as a terminal does")
+@pytest.mark.slow
 def test_ctrl_c_leaves_whole_lines_and_no_traceback(npusim, demo_model):
     command = [sys.executable, "-m", "npusim", "sweep", demo_model, "--vary", "ext.read_latency=1..2000", "-j", "2"]
     store = Path("sweep/points.jsonl")

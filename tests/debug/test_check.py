@@ -80,6 +80,7 @@ def test_missing_kernel_wait(good):
 
 
 @pytest.mark.parametrize("npu", NPUS)
+@pytest.mark.slow
 def test_blockdep_too_large_and_its_remedy_works(compiled, npu):
     good = compiled("classifier", npu)
     largest, caught = 7 if good.npu.is_u85 else 3, 0

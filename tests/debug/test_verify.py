@@ -100,6 +100,7 @@ def test_a_concatenation_that_is_written_in_place_is_compared(saved, npu, option
     assert npusim.verify(simulator).fused == ()
 
 
+@pytest.mark.slow
 def test_a_slice_that_vela_transposes_for_a_matrix_product_is_not_blamed(data):
     simulator = npusim.Simulator(data / "corpus/models/ambiq_tts_phone2fuse_int16.tflite", "u85-256")
     assert {tensor.operator for tensor in npusim.verify(simulator).tensors if tensor.verdict != "equal"} <= {

@@ -177,6 +177,7 @@ def test_written_constants(tmp_path):
     assert_array_equal(writable.infer([])[0], values.T)
 
 
+@pytest.mark.slow
 def test_skipped_rows(tmp_path):
     """Each stripe of 32 rows takes 16 rows of input, and the next stripe begins 32 rows further on."""
     graph, rows = TosaGraph(), 32_800
@@ -190,6 +191,7 @@ def test_skipped_rows(tmp_path):
     assert npusim.verify(simulator, [[values]]).first_difference.faults == ("skipped_rows",)
 
 
+@pytest.mark.slow
 def test_a_sample_of_the_conformance_suite(tmp_path):
     command = [sys.executable, "-m", "conformance.tosa", "--sample", "30", "--jobs", "1", "--store", tmp_path]
     finished = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)

@@ -16,6 +16,7 @@ from tests.waiting import HANG_SECONDS, wait_until
 GRID = {"ext.read_latency": "16..768:16"}
 
 
+@pytest.mark.slow
 def test_a_cluster_without_the_files_survives_the_death_of_a_worker(demo_model, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", HANG_SECONDS)
     model = shutil.copy(demo_model, tmp_path)

@@ -74,6 +74,7 @@ def test_large_regions(ends, what, tmp_path):
         (npusim.check, "SET_BLOCKDEP", "commands"),
     ],
 )
+@pytest.mark.slow
 def test_many_commands(use, mnemonic, what, tmp_path):
     stream = Stream(U85)
     stream.emit(mnemonic)

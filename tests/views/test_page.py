@@ -15,6 +15,8 @@ from npusim.demo.layers import conv
 from tests.missing import give_up
 from tests.waiting import HANG_SECONDS
 
+pytestmark = pytest.mark.slow
+
 NAME = "</script>$x_1$,=1+1"
 MARKUP = "=<b>&amp;%{x}<br>"  # a formula to a spreadsheet, and tags to Plotly
 

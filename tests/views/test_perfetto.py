@@ -10,6 +10,8 @@ import pytest
 from npusim import Simulator
 from tests.views.perfetto import query
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[2] / "traces" / "examples" / "demo.json"
 PROBLEMS = ("name", "stats WHERE value > 0 AND (severity != 'info' OR name LIKE 'flow%' OR name LIKE '%overlap%')")
 SLICES = (

@@ -132,6 +132,7 @@ def test_a_long_name_keeps_what_sets_it_apart(demo):
     assert [labels.of(3, width) for width in (50, 40, 20)] == [names[3], names[3][:-6], "…/block_2/project/…"]
 
 
+@pytest.mark.slow
 def test_no_text_collides_with_5000_operations(demo):
     ops, layers = len(demo.ops), len(demo.layers)
     copies = 5000 // ops + 1
