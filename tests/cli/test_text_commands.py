@@ -13,8 +13,8 @@ HEAVY = {"numba", "simpy", "scipy", "tflite_micro", "ai_edge_litert.interpreter"
 
 
 def test_the_name_in_the_manuals_stream_reaches_the_run(npusim):
-    page = (Path(__file__).parents[2] / "docs" / "inspect.md").read_text()
-    Path("page.s").write_text(re.search(r"```asm.*?\n(.*?)```", page, re.DOTALL)[1])
+    page = (Path(__file__).parents[2] / "docs" / "how-to" / "edit-a-stream.md").read_text()
+    Path("page.s").write_text(re.search(r'```text title="copy.s"\n(.*?)```', page, re.DOTALL)[1])
     assert npusim("asm", "page.s", "-o", "page.bin").status == 0
     assert json.loads(npusim("run", "page.bin", "--json").out)["ops"][0]["name"] == "copy the frame"
 
