@@ -147,5 +147,5 @@ def test_a_reported_file_gets_its_true_cause(data, name, fault):
 
 
 def test_each_fault_is_documented():
-    text = (Path(__file__).parents[2] / "docs" / "reference" / "vela-faults.md").read_text()
+    text = (Path(__file__).parents[3] / "docs" / "reference" / "vela-faults.md").read_text()
     assert set(re.findall(r"^\| `([a-z0-9_]+)` \|", text, re.MULTILINE)) == set(VelaFault)

@@ -164,7 +164,7 @@ def test_a_compiled_file_resumes_until_its_constants_change(compiled, tmp_path):
 
 
 def test_version_1_of_the_store_opens(tmp_path):
-    stored = (Path(__file__).parents[1] / "samples/version1/points.jsonl").read_text()
+    stored = (Path(__file__).parents[2] / "samples/version1/points.jsonl").read_text()
     (tmp_path / "points.jsonl").write_text(stored + '[]\n{"id": "x", "figures": {"cycles": "1"}}\n\0\0\n')
     [figures] = Store(tmp_path).figures.values()
     assert (figures["cycles"], figures.keys()) == (138822, FIGURES.keys())

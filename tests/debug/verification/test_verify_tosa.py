@@ -194,7 +194,7 @@ def test_skipped_rows(tmp_path):
 @pytest.mark.slow
 def test_a_sample_of_the_conformance_suite(tmp_path):
     command = [sys.executable, "-m", "conformance.tosa", "--sample", "30", "--jobs", "1", "--store", tmp_path]
-    finished = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    finished = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stdout + finished.stderr
     [equal] = (line.split()[1:] for line in finished.stdout.splitlines() if line.startswith("equal"))
     assert min(map(int, equal)) >= 10
