@@ -39,8 +39,8 @@ from npusim.results.records import Layer, MemoryUse, Op, PortTraffic
 # Each needs a docstring, which for a field is a string on the line after it.
 MEMBERS = {
     npusim.Simulator: "inputs outputs program system infer run estimate random_inputs with_system region reset",
-    npusim.Result: "outputs cycles seconds macs mac_utilisation causes traffic memories counters layers ops "
-    "assumptions model npu memory_mode system options versions "
+    npusim.Result: "outputs cycles seconds macs mac_utilisation causes traffic memories counters unknown_counters "
+    "layers ops assumptions model npu memory_mode system options versions "
     "summary to_dict write_csv write_trace write_plot read_trace",
     npusim.Samples: "assumptions",
     npusim.Error: "",

@@ -11,6 +11,7 @@ import numpy as np
 from npudriver.isa.pmu import pmu_of
 from npudriver.npus import NPUS
 from npusim.boards.system import PORTS, System
+from npusim.hw.pmu_events import why_unknown
 from npusim.results.records import Layer, MemoryUse, Op, PortTraffic, Source, total_causes
 
 FORMAT_VERSION = 1
@@ -40,8 +41,7 @@ class ResultData:
     cycles: int
     """The performance counter NPU_ACTIVE, summed over the streams."""
     counters: dict[str, int]
-    """The performance counters, by the hardware's name for each event. Asking for one that is not modelled raises an
-    error that says why."""
+    """The performance counters, by the hardware's name for each event. One that is not known is left out."""
     memories: tuple[MemoryUse, ...]
     """A `MemoryUse` for each buffer that the host provides."""
     ops: list[Op]
@@ -92,6 +92,13 @@ class ResultData:
         for index, op in enumerate(self.ops):
             members[op.layer].append(index)
         return [self._layer(source, indices) for source, indices in zip(self._sources, members, strict=True)]
+
+    @property
+    def unknown_counters(self) -> dict[str, str]:
+        """Each of the NPU's events that is not among the `counters`, with the reason."""
+        npu = NPUS[self.npu]
+        missing = (event for event in pmu_of(npu).events if event not in self.counters)
+        return {event: why_unknown(event, npu) or "the trace does not have it" for event in missing}
 
     @property
     def traffic(self) -> dict[str, PortTraffic]:

@@ -16,7 +16,6 @@ from npusim.hw.pmu_events import known_events
 from npusim.hw.timeline import SLICE, TRAFFIC, Timeline
 from npusim.ops.naming import consumer_of, label_steps
 from npusim.ops.types import INTERNAL, Control, Dma, Operation, Span, Step, Work
-from npusim.results.counters import Counters
 from npusim.results.data import ResultData, installed_versions
 from npusim.results.records import CONTROL, CPU, DMA, Access, MemoryUse, Op, Source, total_causes
 
@@ -62,7 +61,7 @@ class Recording:
             installed_versions() | ({"ethos-u-vela": compiler.version} if compiler else {}),
             tuple(dict.fromkeys(self._program.assumptions + self.system.assumptions + assumptions)),
             int(self._cycles),
-            Counters(self._counters, self._program.npu),
+            dict(self._counters),
             tuple(MemoryUse(memory.role, ports[memory.role], memory.size or 0) for memory in self._program.memories),
             self._ops,
             tuple(self._layers),

@@ -16,7 +16,6 @@ from npusim.boards.settings import with_overrides
 from npusim.boards.system import System
 from npusim.boards.toml_system import preset
 from npusim.hw.timeline import SLICE, TRAFFIC
-from npusim.results.counters import Counters
 from npusim.results.data import FORMAT_VERSION, ResultData
 from npusim.results.records import Access, MemoryUse, Op, Source
 
@@ -78,7 +77,7 @@ def _result(record: Mapping[str, Any]) -> ResultData:
         dict(record["versions"]),
         tuple(map(str, record["assumptions"])),
         int(record["cycles"]),
-        Counters(_counts(record["counters"]), npu),
+        _counts(record["counters"]),
         tuple(MemoryUse(str(entry["role"]), str(entry["port"]), int(entry["size"])) for entry in record["memories"]),
         [_op(entry) for entry in record["ops"]],
         tuple(Source(str(entry["name"]), str(entry["operator"]), entry["source_index"]) for entry in record["layers"]),

@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import pickle
 
@@ -84,8 +83,8 @@ def test_an_event_that_is_not_known_is_no_count_of_zero(timed, tmp_path):
     for each in (result, pickle.loads(pickle.dumps(result)), npusim.Result.read_trace(tmp_path / "trace.json")):
         assert "WD_STALLED" not in each.counters
         assert each.counters["ECC_DMA"] == 0
-        with pytest.raises(KeyError, match=r"^PMU event WD_STALLED is not modelled: the weight decoder"):
-            each.counters["WD_STALLED"]
+        assert each.unknown_counters["WD_STALLED"].startswith("the weight decoder")
+        assert len(each.counters) + len(each.unknown_counters) == 74
 
 
 def test_an_event_that_a_stored_trace_lacks_is_no_count_of_zero(timed, tmp_path):
@@ -94,14 +93,11 @@ def test_an_event_that_a_stored_trace_lacks_is_no_count_of_zero(timed, tmp_path)
     trace = json.loads(path.read_text())
     del trace["otherData"]["npusim"]["counters"]["AO_ACTIVE_8BIT"]
     path.write_text(json.dumps(trace))
-    with pytest.raises(npusim.Error, match="AO_ACTIVE_8BIT is not in this trace"):
-        npusim.Result.read_trace(path).counters["AO_ACTIVE_8BIT"]
+    stored = npusim.Result.read_trace(path)
+    assert "AO_ACTIVE_8BIT" not in stored.counters
+    assert stored.unknown_counters["AO_ACTIVE_8BIT"] == "the trace does not have it"
 
 
-def test_counters_can_be_rebuilt_as_any_dictionary_can(timed):
-    result = timed(Stream(U55))
-    rebuilt = dataclasses.asdict(result)["counters"]
-    assert rebuilt == result.counters
-    assert result.counters.fromkeys(["CYCLE"], 0) == {"CYCLE": 0}
-    with pytest.raises(KeyError, match="WD_STALLED"):
-        rebuilt["WD_STALLED"]
+def test_counters_are_a_plain_dictionary(timed):
+    """Libraries such as PyYAML refuse a subclass."""
+    assert type(timed(Stream(U55)).counters) is dict
