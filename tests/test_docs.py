@@ -95,7 +95,7 @@ def test_the_examples_run_and_print_what_is_shown(page, demo_model, tmp_path, mo
 
     printed, names = None, {}
     for language, title, text in BLOCK.findall(page.read_text()):
-        assert title or language in ("sh", "python", "text", "mermaid", "json"), f"nothing tests a {language} block"
+        assert title or language in ("sh", "python", "text", "json"), f"nothing tests a {language} block"
         if title:
             Path(title).write_text(text)
         elif language == "python":
