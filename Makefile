@@ -15,6 +15,7 @@ examples: demo
 	mkdir -p traces/examples
 	cp traces/demo.json traces/demo.png traces/examples/
 	cp traces/demo.png docs/how-to/timeline.png
+	$(VENV)/bin/python docs/explanation/convolution_picture.py
 
 .PHONY: docs reference
 

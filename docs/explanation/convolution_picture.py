@@ -1,10 +1,7 @@
-"""Draws the picture in convolution.md from a run of the demo's first layer.
+"""Draws the picture in convolution.md from a run of the demo's first layer. `make examples` runs this."""
 
-python docs/explanation/convolution_picture.py build/demo.tflite docs/explanation/convolution.png
-"""
-
-import sys
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +11,8 @@ import npusim
 from npusim.hw.timeline import CHANNELS
 from npusim.views import style
 
+MODEL = "build/demo.tflite"
+PICTURE = Path(__file__).with_name("convolution.png")
 WEIGHT_COPY, CONVOLUTION = 0, 1  # their places in `Result.ops`
 KERNEL, STRIDE = 3, 2
 
@@ -68,8 +67,8 @@ def colour_of(block_number: int) -> str:
     return style.tint(style.ORANGE, 0.7) if block_number == 1 else style.tint(style.BLUE, 0.25)
 
 
-def main(model: str, picture: str) -> None:
-    result = npusim.Simulator(model).estimate()
+def main() -> None:
+    result = npusim.Simulator(MODEL).estimate()
     convolution = result.ops[CONVOLUTION]
     figure = style.new_figure(8, 5.2)
     above, below = figure.subfigures(2)
@@ -77,8 +76,8 @@ def main(model: str, picture: str) -> None:
     draw_input(left, convolution.input_shapes[0], convolution.block)
     draw_output(right, convolution.output_shape, convolution.block)
     draw_timeline(below.subplots(), result)
-    style.save_figure(figure, picture)
+    style.save_figure(figure, PICTURE)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
