@@ -11,7 +11,7 @@ import npusim
 from npusim.hw.timeline import CHANNELS
 from npusim.views import style
 
-MODEL = "build/demo.tflite"
+MODEL = Path("build/demo.tflite")
 PICTURE = Path(__file__).with_name("convolution.png")
 WEIGHT_COPY, CONVOLUTION = 0, 1  # their places in `Result.ops`
 KERNEL, STRIDE = 3, 2
@@ -67,8 +67,8 @@ def colour_of(block_number: int) -> str:
     return style.tint(style.ORANGE, 0.7) if block_number == 1 else style.tint(style.BLUE, 0.25)
 
 
-def main() -> None:
-    result = npusim.Simulator(MODEL).estimate()
+def main(model: Path, picture: Path) -> None:
+    result = npusim.Simulator(model).estimate()
     convolution = result.ops[CONVOLUTION]
     figure = style.new_figure(8, 5.2)
     above, below = figure.subfigures(2)
@@ -76,8 +76,8 @@ def main() -> None:
     draw_input(left, convolution.input_shapes[0], convolution.block)
     draw_output(right, convolution.output_shape, convolution.block)
     draw_timeline(below.subplots(), result)
-    style.save_figure(figure, PICTURE)
+    style.save_figure(figure, picture)
 
 
 if __name__ == "__main__":
-    main()
+    main(MODEL, PICTURE)
