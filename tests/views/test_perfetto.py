@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from npusim import Simulator
-from npusim.hw.diagram import LANES
 from tests.views.perfetto import query
 
 pytestmark = pytest.mark.slow
@@ -55,8 +54,8 @@ def test_each_operation_is_a_slice_at_its_time(loaded):
 def test_blocks_nest_in_turns_when_they_are_asked_for(loaded):
     result, blocks, found = loaded
     nested = Counter((track, name, depth) for track, name, depth, *_ in found["slices"] if depth or name == "block")
-    expected = {(lane.title, "block", 1): len(result._slices[name]) for name, lane in LANES.items()}
-    assert ("MAC array", "block", 1) in expected
+    titles = ("DMA engine", "Input fetch", "Weight decoder", "MAC array", "Output unit")
+    expected = {(title, "block", 1): len(slices) for title, slices in zip(titles, result._slices.values(), strict=True)}
     assert nested == (expected if blocks else {})
 
 

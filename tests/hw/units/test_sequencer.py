@@ -91,5 +91,5 @@ def test_a_deadlock_names_the_waiting_units(timed, monkeypatch):
     monkeypatch.setattr(core, "UNITS", [unit for unit in UNITS if unit is not MAC_ARRAY])
     with pytest.raises(Fault, match="deadlock at cycle") as caught:
         timed(pools(U85, 1))
-    assert "waits for the MAC array" in str(caught.value)
+    assert "the output unit waits for the MAC array" in str(caught.value)
     assert "the sequencer waits for an operation to finish" in str(caught.value)
