@@ -9,6 +9,7 @@ import numpy as np
 from npudriver.driver import Pointer
 from npudriver.npus import Npu
 from npusim.boards.parameters import Parameters
+from npusim.compute.executor import Executor
 from npusim.compute.memory import Memory
 from npusim.compute.weights import WeightDecoder
 from npusim.npu.accesses import Footprint, check_accesses, footprint
@@ -19,7 +20,6 @@ from npusim.ops.types import INTERNAL, Step
 from npusim.ops.workload import require_computable, require_timeable
 
 if TYPE_CHECKING:
-    from npusim.compute.executor import Executor
     from npusim.hw.schedule.schedule import Schedule
 
 MOST_WEIGHTS = 1 << 28  # decoded ones, of which a host that keeps changing its weights leaves ever more
@@ -50,10 +50,8 @@ class BoundStream:
         self._kept: _KeptSchedule | None = None  # only the latest: they are large, and a sweep makes many
 
     @cached_property
-    def executor(self) -> "Executor":
+    def executor(self) -> Executor:
         """It compares the weights and scales that it has prepared with those in memory, at every use."""
-        from npusim.compute.executor import Executor  # a run for time alone starts sooner without the kernels
-
         require_computable(self.steps)
         return Executor(self.npu, self.memory, self._decoder)
 
