@@ -1,8 +1,6 @@
 """The options, each declared once, and the `Config` that holds their values.
 
-To add an option, declare it in `Config`, list it among `Simulator`'s parameters, and read it where it takes effect,
-which is usually in `npusim/deployment/`. The commands, the other public functions, sweeps and the report's command
-all follow from the declaration. Every `--help` imports this module, so it must not import NumPy.
+docs/architecture.md says how to add one. Every `--help` imports this module, so it must not import NumPy.
 """
 
 from collections.abc import Mapping, Sequence
