@@ -8,7 +8,6 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +20,7 @@ from npusim.boards.constants import FAMILIES, Value, constants_of
 from npusim.boards.parameters import Facts, Fitted
 from npusim.boards.placement import Placed
 from npusim.boards.system import System
-from npusim.cli import COMMANDS
+from npusim.cli import COMMANDS, command_named
 from npusim.config import OPTIONS
 from npusim.debug.assembly.disassembling import Disassembly
 from npusim.debug.checks.findings import CheckReport, Finding
@@ -126,7 +125,7 @@ def page(paragraphs: Iterable[str]) -> str:
 
 
 def commands_page() -> Iterator[str]:
-    commands = {name: import_module(f"npusim.cli.{name}").command for name in COMMANDS}
+    commands = {name: command_named(name) for name in COMMANDS}
     shared = option_rows(commands["demo"])  # it has no options of its own
 
     yield COMMANDS_INTRODUCTION

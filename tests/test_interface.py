@@ -4,7 +4,6 @@ The promised attributes and methods are listed in docs/generate.py, which fails 
 """
 
 import re
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ import pytest
 from PIL import Image
 
 import npusim
-from npusim.cli import COMMANDS
+from npusim.cli import COMMANDS, command_named
 
 ROOT = Path(__file__).parent.parent
 EXPORTS = (
@@ -30,6 +29,9 @@ FLAGS = {
     "run": f"{SHARED} --source --input --pixel-range --reset --seed -o --output --region --timing-only "
     "--max-cycles --top --layers --dump-tensors --dump-filter --dump-dequantised --dump-stats "
     "--dump-npy --json --trace --trace-blocks --report --trace-file --csv --plot",
+    "boot": "--npu --data --dump --timeout --expect-output --semihosting-folder --command-line --source --trace "
+    "--trace-file --report --system --board --set",
+    "stand-in": "",
     "plot": "-o --output --kind --cycles --layer",
     "inspect": f"{SHARED} --arena --json",
     "disasm": f"{SHARED} -o --output --json",
@@ -51,7 +53,7 @@ def test_the_exports_are_those_that_were_promised():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_flags_are_those_that_were_promised(name):
-    parameters = import_module(f"npusim.cli.{name}").command.params
+    parameters = [each for each in command_named(name).params if not getattr(each, "hidden", False)]
     assert {flag for each in parameters for flag in each.opts if flag.startswith("-")} == set(FLAGS[name].split())
 
 

@@ -88,7 +88,7 @@ class Runner:
     def start_streams(self, on_node: OnNode) -> None:
         """Starts the streams of one inference on whatever is in memory, and runs no CPU operator."""
         for node in assumed_path(self.program):
-            on_node(node, self._job(node) if isinstance(node, NpuNode) else None)
+            on_node(node, self.job(node) if isinstance(node, NpuNode) else None)
 
     def value(self, index: int) -> np.ndarray:
         """What a tensor holds at this moment. The arena is reused, so that may be a later tensor's bytes."""
@@ -98,7 +98,7 @@ class Runner:
         for node in graph.nodes:
             if isinstance(node, NpuNode):
                 self._arena.copy_in(node)
-                on_node(node, self._job(node))
+                on_node(node, self.job(node))
                 self._arena.copy_out(node)
                 continue
             on_node(node, None)
@@ -181,7 +181,7 @@ class Runner:
             _log.warning("%s", warning)
         return True
 
-    def _job(self, node: NpuNode) -> Job:
+    def job(self, node: NpuNode) -> Job:
         for number, (memory, offset) in node.regions.items():
             if not 0 <= offset <= (size := len(self.buffers[memory])):
                 raise Error(f"region {number} starts at offset {offset:,} of a memory of {size:,} bytes")

@@ -19,6 +19,8 @@ COMMANDS = {
     "boards": "List the boards, or show one with the source of each figure.",
     "compile": "Compile a model with Vela into a command stream.",
     "run": "Simulate a model or a command stream: values, latency and a trace.",
+    "boot": "Run Corstone-300 firmware on QEMU, with the simulated NPU attached.",
+    "stand-in": "Write executables that take the place of Arm's FVPs in a script.",
     "plot": "Draw a trace: its timeline, layers, roofline or SRAM.",
     "inspect": "Show the subgraphs, the memory map and the peak arena.",
     "disasm": "Print the command streams as text.",
@@ -31,12 +33,16 @@ COMMANDS = {
 }
 
 
+def command_named(name: str) -> click.Command:
+    return import_module(f"{__name__}.{name.replace('-', '_')}").command
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+        return command_named(cmd_name) if cmd_name in COMMANDS else None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if not (ctx.resilient_parsing or args[0].startswith("-")):

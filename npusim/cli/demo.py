@@ -4,8 +4,7 @@ import click
 
 from npudriver import files
 from npusim.cli.options import config_options, simulator_for
-from npusim.cli.output import finding, print_fact, working
-from npusim.cli.run import TRACES
+from npusim.cli.output import TRACES, finding, print_fact, working
 from npusim.cli.verify import agreement, require_passed
 from npusim.config import Config
 

@@ -65,6 +65,12 @@ class ConfigFlags:
         """A decorator of click's for each flag."""
         return [self._declaration(flag) for flag in self._options]
 
+    def declared(self, command: Command) -> Command:
+        """A decorator for all of them."""
+        for declare in reversed(self.declarations()):
+            declare(command)
+        return command
+
     def take(self, arguments: dict[str, Any]) -> list[Given]:
         """Removes these flags from the arguments of a command, and returns those that were given."""
         found = (Given(flag, name, arguments.pop(self._argument(flag))) for flag, name in self._options.items())
@@ -117,9 +123,7 @@ def config_options(*also: str, without: Sequence[str] = ()) -> Callable[[Command
             config = with_given(Config(), flags.take(arguments))
             return command(config=config, **arguments)
 
-        for declare in reversed([*flags.declarations(), log_level_option]):
-            declare(with_config)
-        return with_config
+        return flags.declared(log_level_option(with_config))
 
     return decorate
 

@@ -2,15 +2,19 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 import click
 
+from npudriver import Error, files
 from npusim.support.text import printable
 
 FINDING, UNUSABLE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+TRACES = Path("traces")
 
 Item = TypeVar("Item")
 
@@ -24,6 +28,16 @@ def complain(message: str, *listed: str) -> None:
 def finding(message: str) -> NoReturn:
     complain(message)
     raise click.exceptions.Exit(FINDING)
+
+
+def refuse_overwriting(read: Iterable[files.PathLike], targets: Sequence[str]) -> None:
+    """Before a run that reads some files and is to write others."""
+    sources = set(map(os.path.realpath, read))
+    if len(set(map(os.path.realpath, targets))) < len(targets):
+        raise Error("two options name the same file to write; give each its own")
+    for path in targets:
+        if os.path.realpath(path) in sources:
+            raise Error(f"{path} is one of the files that this run reads; write to another")
 
 
 def print_json(value: Any) -> None:

@@ -10,15 +10,13 @@ import click
 
 from npudriver import Error, files
 from npusim.cli.options import config_options, input_options, json_option, seed_option, simulator_for
-from npusim.cli.output import finding, print_fact, print_json, progress, working
+from npusim.cli.output import TRACES, finding, print_fact, print_json, progress, refuse_overwriting, working
 from npusim.config import Config
 
 if TYPE_CHECKING:
     from npusim import Result, Simulator
     from npusim.inputs.samples import Samples
     from npusim.results.watcher import OnLayer
-
-TRACES = Path("traces")
 
 
 @click.command("run")
@@ -81,6 +79,7 @@ def command(
 
     FILE is a source model, a compiled one, a command stream, or the firmware that holds one.
     """
+    from npudriver.formats.bundle import manifest_of
     from npusim.boards.placement import misfit_text
     from npusim.debug import dump
     from npusim.inputs.images import PixelRange
@@ -102,7 +101,7 @@ def command(
     pixels = None if pixel_range is None else PixelRange.parse(pixel_range)
     dumps = [path for path in (dump_tensors, dump_npy) if path is not None]
     targets = [*wanted.values(), *dumps, *([] if report is None else [report])]
-    _refuse_overwriting(file, [*input_files, *config.files_read()], targets)
+    refuse_overwriting([file, manifest_of(Path(file)) or file, *input_files, *config.files_read()], targets)
 
     simulator = simulator_for(file, config)
     # Where there can be none, a request for values is left for the simulator to refuse.
@@ -200,14 +199,3 @@ def _write_values(simulator: "Simulator", result: "Result", folder: str, names: 
         raise Error("the file has no outputs and no region to write to, so --output has nothing to write")
     files.write_files(contents)
     return list(contents)
-
-
-def _refuse_overwriting(model: str, others: Sequence[str], targets: Sequence[str]) -> None:
-    from npudriver.formats.bundle import manifest_of
-
-    read = {os.path.realpath(path) for path in (model, manifest_of(Path(model)) or model, *others)}
-    if len(set(map(os.path.realpath, targets))) < len(targets):
-        raise Error("two options name the same file to write; give each its own")
-    for path in targets:
-        if os.path.realpath(path) in read:
-            raise Error(f"{path} is one of the files that this run reads; write to another")

@@ -52,7 +52,7 @@ def with_source(
     elif all(stream.labels for stream in _streams(program)):
         program = program.with_npu_nodes(lambda node: _renamed(node, dict(enumerate(operators))))
     else:
-        program = _named_afresh(program, path, memory_mode, vela_command)
+        program = named_afresh(program, path, memory_mode, vela_command)
     return with_every_label(program)
 
 
@@ -62,9 +62,10 @@ def _renamed(node: NpuNode, operators: Mapping[int | None, Label]) -> NpuNode:
     return replace(node, labels=renamed)
 
 
-def _named_afresh(
+def named_afresh(
     program: Program, path: files.PathLike, memory_mode: str, vela_command: files.PathLike | None
 ) -> Program:
+    """With the names that a new compilation of the source gives to the same operations, if it has them."""
     compiler = find_vela(vela_command)
     has_two_cores = not (program.npu.is_u85 or compiler.is_before(4))
     other_core = "--debug-force-regor" if compiler.is_before(5) else "--debug-force-legacy-core"

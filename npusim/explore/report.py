@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from npudriver import files
+from npudriver.program import Program
 from npusim.explore.advice import advise
 from npusim.explore.padding import padded_layers
 from npusim.explore.repeat import checksum_of, command_of, system_file_of
@@ -18,6 +19,18 @@ def write_report(simulator: Simulator, path: files.PathLike, inputs: Sequence[An
     `inputs` are as for `Simulator.estimate`.
     """
     write_report_of(simulator, simulator.estimate(inputs), path, inputs)
+
+
+def firmware_page(result: Result, program: Program, command: str) -> str:
+    """It has no advice, which would take the firmware's being run again for each change."""
+    return page(
+        result,
+        advice=None,
+        padding=padded_layers(program, result),
+        command=command,
+        system_file="",
+        checksum=checksum_of(result),
+    )
 
 
 def write_report_of(

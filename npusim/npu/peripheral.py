@@ -39,6 +39,11 @@ class Peripheral:
     def interrupt(self) -> bool:
         return self._irq_raised or self._monitor.interrupt
 
+    @property
+    def cycles_to_signal(self) -> int:
+        """Until the run's next OP_IRQ or its end. It is 0 while the NPU is stopped."""
+        return self._run.cycles_to_signal if self._run else 0
+
     def read(self, offset: int) -> int:
         if offset in self._registers.words:
             return self._registers.words[offset]

@@ -32,6 +32,7 @@ class Wanted(NamedTuple):
     on_work: OnWork | None = None  # called as each is computed
     typical_weights: bool = False  # memory lacks the weights, so timing must assume them
     memories: Mapping[Pointer, BoardMemory] = {}  # on a board, the memory to which each of the launch's pointers leads
+    timed_as: Launch | None = None  # timing takes this in place of the launch, if the regions are to lie elsewhere
 
 
 class Outcome(NamedTuple):

@@ -42,7 +42,7 @@ def run_stream(
             raise Fault(cause, "end_of_stream", len(words))
         if wanted.timed_in is None:
             return Outcome(steps)
-        return Outcome(steps, _time(stream, steps, launch, wanted.timed_in, wanted))
+        return Outcome(steps, _time(stream, steps, wanted.timed_as or launch, wanted.timed_in, wanted))
     except Fault as fault:
         return Outcome(fault=fault)
 

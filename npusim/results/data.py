@@ -17,7 +17,7 @@ from npusim.boards.placement import Placed, overflows
 from npusim.boards.system import PORTS, System
 from npusim.hw.pmu_events import why_unknown
 from npusim.results.latency import LatencyRange, latency_range, spread_of
-from npusim.results.records import Layer, MemoryUse, Op, PortTraffic, Source, total_causes
+from npusim.results.records import Layer, MemoryUse, Op, PortTraffic, Source, Stretch, total_causes
 
 FORMAT_VERSION = 1
 
@@ -59,6 +59,7 @@ class ResultData:
     """The model's outputs as arrays. It is None if only time was simulated, or after `read_trace`."""
     placement: tuple[Placed, ...] = ()
     """On a board, a `Placed` for the weights, the arena and the fast memory."""
+    _stretches: tuple[Stretch, ...] = ()  # only a firmware's run has them
 
     def __repr__(self) -> str:
         return f"<Result of {self.model!r} on {self.npu}: {self.cycles:,} cycles, {len(self.ops):,} operations>"
@@ -184,6 +185,7 @@ class ResultData:
             "memories": [memory._asdict() for memory in self.memories],
             "layers": [{**layer._asdict(), "bound": layer.bound} for layer in self.layers],
             "ops": [_op_entry(op) for op in self.ops],
+            **({"stretches": [stretch._asdict() for stretch in self._stretches]} if self._stretches else {}),
         }
 
     def _layer(self, source: Source, indices: list[int]) -> Layer:

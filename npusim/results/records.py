@@ -106,6 +106,17 @@ class Layer(NamedTuple):
         return max(self.causes, key=self.causes.__getitem__, default=None)
 
 
+class Stretch(NamedTuple):
+    """A part of a firmware's run: one inference, or the CPU's work between two."""
+
+    name: str
+    start: int  # in the NPU's cycles
+    end: int
+    streams: int  # that it ran; none unless it is an inference
+    instructions: int  # of the CPU, while the NPU was stopped. They are not cycles.
+    functions: Mapping[str, int]  # those instructions by function, as far as samples tell
+
+
 class MemoryUse(NamedTuple):
     """A buffer that the host provides."""
 

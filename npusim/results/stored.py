@@ -21,7 +21,7 @@ from npusim.boards.system import System
 from npusim.boards.toml_system import parse_system, preset
 from npusim.hw.timeline import SLICE, TRAFFIC
 from npusim.results.data import FORMAT_VERSION, ResultData
-from npusim.results.records import Access, MemoryUse, Op, Source
+from npusim.results.records import Access, MemoryUse, Op, Source, Stretch
 
 _KEY = "npusim"
 _MOST_SECONDS = 1e6  # of one operation on the CPU
@@ -93,6 +93,7 @@ def _result(record: Mapping[str, Any]) -> ResultData:
         {unit: _unpacked(columns, SLICE) for unit, columns in record["slices"].items()},
         _unpacked(record["bursts"], TRAFFIC),
         placement=tuple(map(_placed, record.get("placement", ()))),
+        _stretches=tuple(map(_stretch, record.get("stretches", ()))),
     )
 
 
@@ -118,6 +119,11 @@ def _placed(entry: Mapping[str, Any]) -> Placed:
     if entry["role"] not in ROLE_WORDS:
         raise ValueError(f"it places {entry['role']!r}, which is no part of a model")
     return Placed(entry["role"], str(entry["memory"]), str(entry["port"]), int(entry["size"]))
+
+
+def _stretch(entry: Mapping[str, Any]) -> Stretch:
+    numbers = {key: int(entry[key]) for key in ("start", "end", "streams", "instructions")}
+    return Stretch(str(entry["name"]), functions=_counts(entry["functions"]), **numbers)
 
 
 def _counts(entry: Mapping[str, Any]) -> dict[str, int]:

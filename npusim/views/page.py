@@ -19,6 +19,7 @@ from npusim.views.layer_times import costliest_first, is_cpu_only, is_npu_alone,
 from npusim.views.memories import bytes_elsewhere, bytes_in_sram, title_in
 from npusim.views.page_timeline import timeline_html
 from npusim.views.plots.parts import with_micro_sign
+from npusim.views.stretches import functions_text
 from npusim.views.style import CAUSE_COLOURS, KERNEL_COLOURS, rendered
 from npusim.views.summary import memory_texts, system_text
 
@@ -34,6 +35,7 @@ _PLOTS = {
 _OF_THE_NPU = (plots.plot_roofline, plots.plot_sram)
 _FILTERS = {
     "count": "{:,}".format,
+    "functions": functions_text,
     "percent": lambda fraction, places=1: f"{fraction:.{places}%}",
     "printable": text.printable,
     "shell": shlex.join,
@@ -44,9 +46,15 @@ _FILTERS = {
 
 
 def page(
-    result: ResultData, *, advice: Sequence[Any], padding: Sequence[Any], command: str, system_file: str, checksum: str
+    result: ResultData,
+    *,
+    advice: Sequence[Any] | None,
+    padding: Sequence[Any],
+    command: str,
+    system_file: str,
+    checksum: str,
 ) -> str:
-    """`advice` and `padding` are the records of `explore.advice` and `explore.padding`."""
+    """`advice` and `padding` are the records of `explore.advice` and `explore.padding`. None leaves advice out."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__.rpartition(".")[0], "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -68,6 +76,7 @@ def page(
         causes=Counter(result.causes).most_common(),
         colours=CAUSE_COLOURS,
         descriptions={name: cause.description for name, cause in CAUSES.items()},
+        stretches=result._stretches,
         advice=advice,
         least_saving=_LEAST_SAVING,
         padding=[item for item in padding if item.cycles >= _LEAST_PADDING * result.cycles],
@@ -85,7 +94,8 @@ def page(
 def _figures(result: ResultData) -> dict[str, str]:
     """By their labels."""
     latency = with_micro_sign(text.rounded_time(result.latency))
-    label = f"latency, {with_micro_sign(text.range_text(*result.latency_range))}"
+    subject = "on the NPU in all" if result._stretches else "latency"
+    label = f"{subject}, {with_micro_sign(text.range_text(*result.latency_range))}"
     figures = {f"{label}, plus the untimed": f"at least {latency}"} if result.untimed else {label: latency}
     if not is_cpu_only(result):
         figures["cycles" if is_npu_alone(result) else "NPU cycles"] = f"{result.cycles:,}"

@@ -9,12 +9,13 @@ import plotly.graph_objects as go
 
 from npusim.hw.diagram import CAUSES
 from npusim.results.data import ResultData
-from npusim.support.text import shorten, time_text
+from npusim.support.text import printable, shorten, time_text
 from npusim.views import activity
 from npusim.views.elapsed import CPU_LANE, HOST_LANE, Elapsed, TimeUnit, elapsed_of, time_unit
 from npusim.views.layer_times import UNTIMED
 from npusim.views.memories import port_cap, title_in
 from npusim.views.perfetto import Turn, all_tracks
+from npusim.views.stretches import STRETCH_LANE
 from npusim.views.style import CAUSE_COLOURS, HOST_COLOUR, INK, KERNEL_COLOURS, PORT_COLOURS
 
 _HIDDEN, _HOST = "off the critical path", "host"
@@ -52,7 +53,11 @@ def timeline_html(result: ResultData) -> str:
     figure = go.Figure([_bars(elapsed, unit, title, colour, groups[title]) for title, colour in shown.items()])
     if UNTIMED in groups:
         figure.add_trace(_untimed_marks(elapsed, unit, groups[UNTIMED]))
-    height = _LANE_PIXELS * len(lanes)
+    titles = list(lanes)
+    if result._stretches:
+        figure.add_trace(_inferences(result))
+        titles.insert(0, STRETCH_LANE)
+    height = _LANE_PIXELS * len(titles)
     if result.cycles:
         height = _add_curves(figure, elapsed, unit, height)
     scale = {"title": unit.name, "tickformat": ",d"} if unit is _CYCLES else {"title": f"Time, {unit.name}"}
@@ -68,7 +73,7 @@ def timeline_html(result: ResultData) -> str:
         hovermode="closest",
         hoverlabel={"align": "left", "bgcolor": "white"},
         xaxis={"range": [0, elapsed.end / unit.ticks], "zeroline": False, **scale},
-        yaxis={"categoryorder": "array", "categoryarray": list(lanes)[::-1], "fixedrange": True, "ticksuffix": " "},
+        yaxis={"categoryorder": "array", "categoryarray": titles[::-1], "fixedrange": True, "ticksuffix": " "},
     )
     return figure.to_html(config=_CONFIG, include_plotlyjs=True, full_html=False, div_id="timeline")
 
@@ -149,6 +154,30 @@ def _bars(elapsed: Elapsed, unit: TimeUnit, title: str, colour: str, bars: list[
             "color": colour,
             "line": {"color": "white", "width": 0.6 if len(elapsed.moved.ops) <= _MOST_OUTLINED else 0},
         },
+    )
+
+
+def _inferences(result: ResultData) -> go.Bar:
+    """Those of a firmware's run, which has no pauses, and so is drawn in cycles."""
+    inferences = [stretch for stretch in result._stretches if stretch.streams]
+    names = [html.escape(printable(each.name), quote=False) for each in inferences]
+    return go.Bar(
+        showlegend=False,
+        orientation="h",
+        y=[STRETCH_LANE] * len(inferences),
+        base=[each.start for each in inferences],
+        x=[each.end - each.start for each in inferences],
+        width=_THICKEST,
+        text=names,
+        hovertext=[
+            f"<b>{name}</b><br>{each.end - each.start:,} cycles" for name, each in zip(names, inferences, strict=True)
+        ],
+        hoverinfo="text",
+        textposition="inside",
+        textangle=0,
+        insidetextanchor="middle",
+        textfont={"size": 11},
+        marker={"color": INK, "line": {"color": "white", "width": 1}},
     )
 
 

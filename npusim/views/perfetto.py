@@ -16,9 +16,11 @@ from npusim.support.text import shorten
 from npusim.views import activity
 from npusim.views.elapsed import CPU_LANE, HOST_LANE, Elapsed, elapsed_of
 from npusim.views.layer_times import UNTIMED, is_cpu_only
+from npusim.views.stretches import NOT_CYCLES, STRETCH_LANE
 
 _NAME_WIDTH = 60
 _PROCESS = 1
+_STRETCH_TRACK = 1000  # beyond those of the lanes
 _COUNTER_BINS, _BLOCK_COUNTER_BINS = 100, 5000
 Event = dict[str, Any]
 
@@ -41,6 +43,7 @@ def write_trace(result: ResultData, path: files.PathLike, *, blocks: bool = Fals
 def events(result: ResultData, blocks: bool = False) -> Iterator[Event]:
     elapsed = elapsed_of(result)
     yield _metadata("process_name", 0, name=result._cpu.core if is_cpu_only(result) else result.npu)
+    yield from _stretches(result)
     numbers: dict[str, int] = {}
     homes: dict[int, int] = {}  # the track on which each operation lies whole
     for track, (title, turns) in enumerate(all_tracks(elapsed).items(), _PROCESS + 1):
@@ -58,6 +61,30 @@ def events(result: ResultData, blocks: bool = False) -> Iterator[Event]:
         for lane, slices in elapsed.moved._slices.items():
             if len(slices):
                 yield from _blocks(elapsed, slices, numbers[lane_title(lane)])
+
+
+def _stretches(result: ResultData) -> Iterator[Event]:
+    """Those of a firmware's run, above all else. The CPU's are not timed, so each is only a mark."""
+    if result._stretches:
+        yield _metadata("thread_name", _STRETCH_TRACK, name=STRETCH_LANE)
+        yield _metadata("thread_sort_index", _STRETCH_TRACK, sort_index=0)
+    for stretch in result._stretches:
+        start, end = microseconds(result, stretch.start), microseconds(result, stretch.end)
+        arguments = {
+            "cpu_instructions": stretch.instructions,
+            "sampled_functions": stretch.functions,
+            "note": NOT_CYCLES,
+        }
+        event = {"name": stretch.name, "pid": _PROCESS, "tid": _STRETCH_TRACK, "ts": start, "args": arguments}
+        if stretch.streams:
+            arguments |= {
+                "start_cycle": stretch.start,
+                "cycles": stretch.end - stretch.start,
+                "streams": stretch.streams,
+            }
+            yield {"ph": "X", "cat": "inference", "dur": end - start, **event}
+        else:
+            yield {"ph": "i", "s": "t", "cat": "firmware", **event}
 
 
 def _flows(result: ResultData, homes: dict[int, int]) -> Iterator[Event]:

@@ -123,14 +123,25 @@ def _read_symbols(data: bytes) -> Iterator[Symbol]:
                 yield Symbol(_spellings(symbol.name), section["sh_offset"] + within, symbol["st_size"])
 
 
+def plain_name(symbol: str) -> str:
+    """As the source has it, without a C++ function's parameters."""
+    parts, _ = _name_parts(symbol)
+    return "::".join(part for part in parts if not part.startswith("_GLOBAL__N")) or symbol
+
+
 def _spellings(symbol: str) -> tuple[str, ...]:
-    """A C++ variable's name is its namespaces and itself, each after its length: _ZN3kwsL5modelE is kws::model."""
+    parts, rest = _name_parts(symbol)
+    if not parts or rest not in ("", "E"):
+        return (symbol,)
+    return plain_name(symbol), parts[-1], symbol
+
+
+def _name_parts(symbol: str) -> tuple[list[str], str]:
+    """A C++ name is its namespaces and itself, each after its length, and a rest: _ZN3kwsL5modelE is kws::model."""
     parts: list[str] = []
-    rest = symbol.removeprefix("_Z").removeprefix("N") if symbol.startswith("_Z") else ""
+    rest = symbol.removeprefix("_Z").removeprefix("N").removeprefix("K") if symbol.startswith("_Z") else ""
     while part := re.match(r"L?(\d{1,4})", rest):
         end = part.end() + int(part[1])
         parts.append(rest[part.end() : end])
         rest = rest[end:]
-    if not parts or rest not in ("", "E"):
-        return (symbol,)
-    return "::".join(part for part in parts if not part.startswith("_GLOBAL__N")), parts[-1], symbol
+    return parts, rest

@@ -1,0 +1,108 @@
+"""The NPU and its timing adapters on the CPU's bus, with the passing of the NPU's time.
+
+The two clocks are not tied, since instructions are not cycles. The NPU's time passes when the CPU waits for it.
+"""
+
+from collections import Counter
+
+from npudriver.errors import Error
+from npudriver.isa import registers
+from npusim.firmware import adapters, corstone
+from npusim.firmware.findings import Findings
+from npusim.firmware.journal import Journal
+from npusim.firmware.launcher import Launcher
+from npusim.firmware.qemu.emulator import Emulator
+from npusim.npu.peripheral import Peripheral
+
+_WORD_BYTES = 4
+_FIRST_STRIDE = 64  # cycles that pass when a register is first polled; each further poll doubles them
+_LONGEST_STRIDE = 1 << 40
+_IDLE_READS = 64  # of one register, before a stopped NPU is taken to be polled
+_HEAD_START = 10_000  # instructions in which the CPU can get from starting the NPU to waiting for it
+
+
+class AttachedNpu:
+    def __init__(self, emulator: Emulator, launcher: Launcher, journal: Journal, findings: Findings) -> None:
+        self._emulator, self._launcher, self._journal = emulator, launcher, journal
+        self._npu = Peripheral(launcher.npu, launcher.run, findings.unmodelled)
+        self.accesses = 0
+        self.has_been_written = False
+        self.is_running = False
+        self.interrupt = False
+        self.is_unheeded = False  # it has interrupted, and the firmware has not touched it since
+        self.vain_polls = 0  # reads in a row of a stopped NPU, which all gave the same
+        self._reads: Counter[int] = Counter()  # of each register, since the last write
+        self._values: dict[int, int] = {}  # that they gave
+        self._stride = _FIRST_STRIDE
+        self._started_at = 0  # the CPU's instructions
+
+    def load(self, address: int, size: int) -> int:
+        offset, byte = divmod(_offset_of(address), _WORD_BYTES)
+        if byte + size > _WORD_BYTES:
+            raise Error(f"the firmware reads across two of the NPU's registers, at {address:#010x}")
+        return self._read(offset * _WORD_BYTES) >> 8 * byte & (1 << 8 * size) - 1
+
+    def store(self, address: int, size: int, value: int) -> None:
+        if size != _WORD_BYTES or address % _WORD_BYTES:
+            raise Error(f"a write to a part of a register, as at {address:#010x}, is not modelled; write whole words")
+        offset = _offset_of(address)
+        for port, adapter in self._launcher.adapters.items():
+            if 0 <= (within := offset - corstone.ADAPTER_OFFSETS[port]) < adapters.WINDOW_BYTES:
+                adapter.write(within, value)
+                return
+        self._touch()
+        self.has_been_written = True
+        self.vain_polls = 0
+        self._reads.clear()
+        self._stride = _FIRST_STRIDE
+        if offset == registers.CMD.offset and not self.is_running:
+            self._started_at = self._emulator.instructions()
+        self._npu.write(offset, value)
+        self._follow()
+
+    def catch_up(self) -> None:
+        """For a CPU that is paused. If it has had its chance to get ready, the run goes on to its next interrupt."""
+        if not self.is_running:
+            return
+        remaining = self._npu.cycles_to_signal
+        executed = self._emulator.instructions() - self._started_at
+        if executed >= min(remaining, _HEAD_START) or self._emulator.cpu.is_asleep():
+            self._npu.advance(remaining)
+            self._follow()
+
+    def _read(self, offset: int) -> int:
+        for port, adapter in self._launcher.adapters.items():
+            if 0 <= (within := offset - corstone.ADAPTER_OFFSETS[port]) < adapters.WINDOW_BYTES:
+                return adapter.read(within)
+        self._reads[offset] += 1
+        if self._reads[offset] > (1 if self.is_running else _IDLE_READS):
+            # Never past the run's end, or the PMU would count idle cycles that hang on how the firmware polls.
+            self._npu.advance(min(self._stride, self._npu.cycles_to_signal) if self.is_running else _FIRST_STRIDE)
+            self._stride = min(2 * self._stride, _LONGEST_STRIDE)
+            self._follow()
+        self._touch()
+        value = self._npu.read(offset)
+        is_vain = not self.is_running and self._values.get(offset) == value
+        self.vain_polls = self.vain_polls + 1 if is_vain else 0
+        self._values[offset] = value
+        return value
+
+    def _touch(self) -> None:
+        self.accesses += 1
+        self.is_unheeded = False
+
+    def _follow(self) -> None:
+        """Passes on what has changed in the NPU."""
+        was_running, self.is_running = self.is_running, self._npu.cycles_to_signal > 0
+        if was_running and not self.is_running:
+            self._journal.npu_stopped(self._emulator.instructions())
+        if self._npu.interrupt != self.interrupt:
+            self.interrupt = self.is_unheeded = self._npu.interrupt
+            self._emulator.bus.set_interrupt(corstone.NPU_INTERRUPT, self.interrupt)
+
+
+def _offset_of(address: int) -> int:
+    for window in corstone.NPU_WINDOWS:
+        if address in window:
+            return address - window.start
+    raise Error(f"one instruction uses both the NPU's registers and {address:#010x}, which is not modelled")

@@ -1,0 +1,176 @@
+"""What the NPU and the CPU did, in order, and the `Result` that is made of it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from npudriver.driver import Reading
+from npudriver.layouts import LAYOUTS
+from npudriver.program import Graph, Memory, NpuNode, Program, Region
+from npusim.boards.placement import Placed
+from npusim.deployment.target import Target
+from npusim.firmware.models import Model, Stream
+from npusim.firmware.timing import Timing
+from npusim.hw.timeline import Timeline
+from npusim.npu.records import Launch
+from npusim.result import Result, with_views
+from npusim.results.recording import Recording
+from npusim.results.records import MemoryUse, Stretch
+
+MOST_STEPS = 200_000  # in a trace, since firmware may run for ever
+
+
+class Run(NamedTuple):
+    stream: Stream
+    launch: Launch
+    timing: Timing
+    timeline: Timeline
+
+
+class Traced(NamedTuple):
+    result: Result
+    program: Program  # with all the streams that ran
+
+
+@dataclass
+class _Tally:
+    """A `Stretch` that still grows."""
+
+    name: str
+    start: int
+    end: int
+    streams: int = 0
+    instructions: int = 0
+    functions: Counter[str] = field(default_factory=Counter)
+
+    def stretch(self) -> Stretch:
+        functions = dict(self.functions.most_common())
+        return Stretch(self.name, self.start, self.end, self.streams, self.instructions, functions)
+
+
+class Journal:
+    """Each method takes the CPU's count of instructions so far. Those of a CPU that waits for the NPU are left out."""
+
+    def __init__(self, keeps_runs: bool) -> None:
+        self.keeps_runs = keeps_runs
+        self.inferences = 0
+        self._runs: list[Run] = []
+        self._steps = 0
+        self._is_full = False
+        self._tallies: list[_Tally] = []
+        self._cycles = 0
+        self._latest: Stream | None = None
+        self._gap: _Tally | None = _Tally("", 0, 0)  # the CPU's work since the NPU stopped; None while it runs
+        self._counted = 0  # the instructions that have been dealt with
+
+    def sample(self, instructions: int, function: str) -> None:
+        """All since the last call is put down to the function that the CPU is in now."""
+        if self._gap:
+            self._gap.instructions += instructions - self._counted
+            if function:
+                self._gap.functions[function] += instructions - self._counted
+        self._counted = instructions
+
+    def npu_started(self, instructions: int, run: Run) -> None:
+        self.sample(instructions, "")
+        gap, self._gap = self._gap or _Tally("", 0, 0), None
+        if self._continues(run.stream):
+            self._tallies[-1].instructions += gap.instructions
+            self._tallies[-1].functions += gap.functions
+        else:
+            self.inferences += 1
+            self._tallies.append(self._placed(gap, f"CPU before inference {self.inferences}"))
+            self._tallies.append(_Tally(f"inference {self.inferences}: {run.stream.model.name}", self._cycles, 0))
+        self._cycles += run.timeline.cycles
+        self._tallies[-1].end = self._cycles
+        self._tallies[-1].streams += 1
+        self._latest = run.stream
+        self._steps += len(run.timeline.steps)
+        self._is_full = bool(self._runs) and self._steps > MOST_STEPS
+        if self.keeps_runs and not self._is_full:
+            self._runs.append(run)
+
+    def npu_stopped(self, instructions: int) -> None:
+        self.sample(instructions, "")
+        self._gap = self._gap or _Tally("", 0, 0)
+
+    def stretches(self) -> list[Stretch]:
+        name = f"CPU after inference {self.inferences}" if self.inferences else "CPU, with no inference"
+        last = [self._placed(self._gap, name)] if self._gap else []
+        return [tally.stretch() for tally in (*self._tallies, *last)]
+
+    def traced(self, name: str, target: Target, notes: Sequence[str]) -> Traced:
+        """One result for all the runs, end to end."""
+        joined = _Joined(self._runs)
+        program = Program(target.npu, (Graph(name, (), (), tuple(joined.nodes.values())),), (), tuple(joined.memories))
+        first = self._runs[0].timing if self._runs else None
+        system = first.system if first else target.system
+        options = target.config.for_result() | ({"overrides": dict(first.overrides)} if first else {})
+        recording = Recording(name, program, joined.layout(), system, options, joined.placement())
+        for run in self._runs:
+            recording.add(joined.nodes[run.stream], Reading(run.timeline.cycles, {}), run.timeline)
+        notes = [
+            *notes,
+            "the times are the NPU's alone; the CPU's work is counted in instructions, which are not cycles",
+        ]
+        if any(run.timing.system != system for run in self._runs):
+            notes.append("the firmware changed the ports' settings between runs; those that are shown are the first's")
+        if self._is_full:
+            notes.append(f"the trace is full, so it has only the first {len(self._runs):,} runs of a stream")
+        data = recording.result(None, *notes)
+        stretches = tuple(stretch for stretch in self.stretches() if stretch.end <= data.cycles)
+        return Traced(with_views(replace(data, memories=joined.uses(), _stretches=stretches)), program)
+
+    def _continues(self, stream: Stream) -> bool:
+        """Whether it is a later stream of the model that ran last."""
+        if self._latest is None or self._latest.model is not stream.model:
+            return False
+        nodes = list(stream.model.program.npu_nodes)
+        return nodes.index(stream.node) > nodes.index(self._latest.node)
+
+    def _placed(self, gap: _Tally, name: str) -> _Tally:
+        return replace(gap, name=name, start=self._cycles, end=self._cycles)
+
+
+class _Joined:
+    """The streams and the memories of all the models that ran, as parts of one program."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.memories: list[Memory] = []
+        self.nodes: dict[Stream, NpuNode] = {}
+        self._places: dict[int, Placed] = {}  # by the index of each memory that a stream used
+        firsts: dict[Model, int] = {}
+        for run in runs:
+            model, node = run.stream
+            if model not in firsts:
+                firsts[model] = len(self.memories)
+                self.memories += model.program.memories
+            if run.stream not in self.nodes:
+                regions = {n: Region(firsts[model] + memory, offset) for n, (memory, offset) in node.regions.items()}
+                self.nodes[run.stream] = replace(node, regions=regions, inputs=(), outputs=())
+                self._place(run, regions)
+
+    def _place(self, run: Run, regions: dict[int, Region]) -> None:
+        assert run.timing.wanted.timed_as
+        for number, base in run.timing.wanted.timed_as.bases.items():
+            memory = self.memories[regions[number].memory]
+            name = run.timing.memories[number].name if run.timing.memories else ""
+            self._places.setdefault(regions[number].memory, Placed(memory.role, name, base.port, memory.size or 0))
+
+    def uses(self) -> tuple[MemoryUse, ...]:
+        ports = LAYOUTS[self.layout()]
+        return tuple(
+            MemoryUse(memory.role, self._places[n].port if n in self._places else ports[memory.role], memory.size or 0)
+            for n, memory in enumerate(self.memories)
+        )
+
+    def placement(self) -> tuple[Placed, ...]:
+        """It is empty without a board."""
+        return tuple(place for place in self._places.values() if place.memory)
+
+    def layout(self) -> str:
+        """The one whose ports agree best with the firmware's."""
+        return max(
+            LAYOUTS, key=lambda name: sum(LAYOUTS[name][each.role] == each.port for each in self._places.values())
+        )

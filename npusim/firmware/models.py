@@ -1,0 +1,149 @@
+"""The models in the guest's memory. They give a stream its name and the sizes of its regions, never its values."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from npudriver import files
+from npudriver.driver import Job
+from npudriver.errors import Error
+from npudriver.formats import raw
+from npudriver.formats.found import Found
+from npudriver.formats.image import models_in
+from npudriver.npus import Npu
+from npudriver.payload import Payload
+from npudriver.program import NpuNode, Program
+from npudriver.reading import read_compiled
+from npudriver.runner import Runner
+from npusim.compiler.loading import load, source_in
+from npusim.compiler.pairing import named_afresh
+from npusim.config import Config
+from npusim.cpu.operators import Cpu
+from npusim.deployment.deploying import Deployment, deploy
+from npusim.firmware.image import Image, Piece
+from npusim.firmware.symbols import Symbols
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """A model that was put into the guest, whether or not the firmware runs it."""
+
+    name: str
+    found: Found
+    address: int | None  # None if the firmware has read it from a file
+    file: str = ""  # if it is all of one, beside which its layers' names may lie
+
+    @cached_property
+    def npu(self) -> Npu | None:
+        """None if it has no stream."""
+        return self.found.npu
+
+    def program(self) -> Program:
+        return load(self.file) if self.file else read_compiled(self.found.data, self.name, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    deployment: Deployment
+    is_bare: bool = False  # only a stream was found, so nothing says how large its regions are
+
+    @property
+    def program(self) -> Program:
+        return self.deployment.program
+
+    @cached_property
+    def jobs(self) -> dict[NpuNode, Job]:
+        """Each stream, with the addresses that `npusim run` would give it."""
+        runner = Runner(self.program, self.deployment.memory_mode, Cpu(self.program.tensors))
+        return {node: runner.job(node) for node in self.program.npu_nodes}
+
+
+class Stream(NamedTuple):
+    model: Model
+    node: NpuNode
+
+
+def sightings_in(piece: Piece, symbols: Symbols) -> Iterator[Sighting]:
+    with suppress(Error):  # too many signatures are no reason not to boot
+        for found in models_in(piece.data):
+            offset = found.offsets[0] if found.offsets else 0
+            address = piece.address + offset
+            symbol = symbols.holding(address)
+            is_file = bool(piece.file) and not offset
+            name = Path(piece.file).name if is_file else symbol.name if symbol else f"model at {address:#x}"
+            if not found.damage:
+                yield Sighting(name, found, address, piece.file if is_file and not found.offsets else "")
+
+
+class Models:
+    def __init__(self, image: Image, sources: Sequence[str]) -> None:
+        self.sightings = [each for piece in image.pieces for each in sightings_in(piece, image.symbols)]
+        self._sources = sources
+        self._models: dict[Sighting, Model | None] = {}
+        self._bare: dict[Payload, Stream] = {}
+        self.refusals = dict.fromkeys(sources, "the firmware ran no model")  # of each source that has named none
+        for source in sources:
+            if source_in(source) is None:
+                raise Error(f"{source} is not a source model: give the .tflite or TOSA file that Vela was given")
+
+    def add_file(self, path: Path) -> None:
+        """One that the firmware reads."""
+        with suppress(Error):
+            found = sightings_in(Piece(0, files.read_bytes(path), os.fspath(path)), Symbols(()))
+            known = {each.found.data for each in self.sightings}
+            self.sightings += [replace(each, address=None) for each in found if each.found.data not in known]
+
+    def stream(self, payload: Payload, address: int, npu: Npu) -> Stream:
+        """Firmware may copy a model before it runs it, so a stream is known by its commands. It may be for any NPU."""
+        holders = [each for each in self.sightings if each.npu and payload.stream in each.found.data]
+        for sighting in sorted(holders, key=lambda each: (not _lies_in(address, each), each.npu != npu)):
+            if sighting not in self._models:
+                self._models[sighting] = self._read(sighting)
+            if model := self._models[sighting]:
+                for node in model.program.npu_nodes:
+                    if node.payload.stream == payload.stream:
+                        return Stream(model, node)
+        if payload not in self._bare:
+            name = f"stream at {address:#x}"
+            model = self._model(name, raw.read_stream(payload.to_bytes(), name, None if payload.config_word else npu))
+            self._bare[payload] = Stream(model, next(model.program.npu_nodes))
+        return self._bare[payload]
+
+    def _read(self, sighting: Sighting) -> Model | None:
+        try:
+            return self._model(sighting.name, sighting.program())
+        except Error:  # the firmware's own reader decides whether it runs
+            return None
+
+    def _model(self, name: str, program: Program) -> Model:
+        is_bare = not program.tensors
+        deployment = deploy(program, Config())
+        for source in self._sources:
+            try:
+                named = _with_source(deployment, source, is_bare)
+            except Error as error:
+                if source in self.refusals:
+                    self.refusals[source] = str(error)
+                continue
+            self.refusals.pop(source, None)
+            return Model(name, named, is_bare)
+        return Model(name, deployment, is_bare)
+
+
+def _lies_in(address: int, sighting: Sighting) -> bool:
+    return sighting.address is not None and 0 <= address - sighting.address < len(sighting.found.data)
+
+
+def _with_source(deployment: Deployment, source: str, is_bare: bool) -> Deployment:
+    if is_bare:  # it has no tensors to pair with the source's
+        named = replace(deployment, program=named_afresh(deployment.program, source, deployment.memory_mode, None))
+    else:
+        named = deploy(deployment.program, Config(source=source))
+    if not any(node.labels for node in named.program.npu_nodes):
+        raise Error("Vela does not turn it into the operations that the firmware ran")
+    return named

@@ -1,0 +1,68 @@
+"""Finds in the console's text that the run is over, and with which status."""
+
+import re
+from typing import NamedTuple
+
+from npusim.firmware.findings import FINE, Ending, exit_with
+
+END_OF_TRANSMISSION, END_TAG = b"\x04", b"EXITTHESIM"
+_EXIT_CODE = re.compile(rb"Application exit code: (-?\d+)")
+_KEPT_BYTES = 1 << 16  # of the latest text, which is as much as a pattern can span
+
+
+class Wishes(NamedTuple):
+    """What is to end the run."""
+
+    expected: re.Pattern[str] | None = None
+    ends_at_eot: bool = True
+    tag: bytes = END_TAG  # empty for none
+
+
+class Signs:
+    """Arm's applications end with the byte 0x04, a tag, or both. Their status is in a line before or a byte after."""
+
+    def __init__(self, wishes: Wishes) -> None:
+        self._wishes = wishes
+        self._text = b""
+        self._after_eot: bytes | None = None  # None until that byte has come
+        self._has_tag = False
+        self.has_expected = False
+
+    @property
+    def is_over(self) -> bool:
+        return self.has_expected or self._has_tag or self._after_eot is not None
+
+    def shown_of(self, data: bytes) -> bytes:
+        """Takes the next bytes, and returns those that belong on the console."""
+        if self._after_eot is not None:
+            self._after_eot += data
+            return b""
+        if self._wishes.ends_at_eot and END_OF_TRANSMISSION in data:
+            data, _, self._after_eot = data.partition(END_OF_TRANSMISSION)
+        self._text = self._text[-_KEPT_BYTES:] + data
+        self._has_tag |= bool(self._wishes.tag) and self._wishes.tag in self._text
+        if b"\n" in data:
+            self._search(self._text.rpartition(b"\n")[0] + b"\n")
+        return data
+
+    def search_unfinished_line(self) -> None:
+        """Only for when no more is coming, or a pattern for a number would match its first digit."""
+        self._search(self._text)
+
+    def ending(self) -> Ending:
+        """Of a run that is over."""
+        if codes := _EXIT_CODE.findall(self._text):
+            return exit_with(int(codes[-1][:20]))
+        is_code = self._after_eot is not None and len(self._after_eot) == 1 and self._after_eot != b"\n"
+        return Ending(self._after_eot[0] if self._after_eot and is_code else FINE)
+
+    def parting(self) -> Ending | None:
+        """Of firmware that has stopped after one of the usual signs, even if that was not to end the run."""
+        usual = Signs(Wishes())
+        usual.shown_of(self._text)
+        return usual.ending() if usual.is_over else None
+
+    def _search(self, text: bytes) -> None:
+        if self._wishes.expected and not self.has_expected:
+            plain = text.decode(errors="replace").replace("\r", "")
+            self.has_expected = bool(self._wishes.expected.search(plain))
