@@ -118,6 +118,9 @@ def tell_totals(booted: "Booted") -> None:
     from npusim.views.stretches import stretch_lines, totals_text
 
     complain(totals_text(booted.stretches, booted.npu), *stretch_lines(booted.stretches))
+    if booted.timing:
+        changes = shlex.join(OPTIONS["overrides"].flag.words(booted.timing.overrides))
+        complain(f"timed on {booted.timing.system.name}{f' with {changes}' if changes else ''}")
 
 
 def _pattern(text: str) -> re.Pattern[str]:

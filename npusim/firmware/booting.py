@@ -24,6 +24,7 @@ from npusim.firmware.plan import Plan
 from npusim.firmware.qemu.emulator import LockupError, Serial, emulator
 from npusim.firmware.semihosting import Semihosting
 from npusim.firmware.signs import Signs
+from npusim.firmware.timing import Timing
 from npusim.results.records import Stretch
 
 _SIGNAL_STATUS = 128  # to which a shell adds the signal's number
@@ -33,6 +34,7 @@ _STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 class Booted(NamedTuple):
     status: int
     npu: str
+    timing: Timing | None  # of the first inference
     stretches: list[Stretch]
     traced: Traced | None  # if the plan asked for it
 
@@ -73,7 +75,7 @@ def boot(plan: Plan, source: int | None, sink: BinaryIO, say: Callable[[str], No
     for path, why in models.refusals.items():
         findings.note(f"{path} gave no names: {why}")
     traced = journal.traced(plan.image, target, list(findings.said)) if plan.is_traced else None
-    return Booted(ending.status or findings.status, target.npu.name, journal.stretches(), traced)
+    return Booted(ending.status or findings.status, target.npu.name, journal.first_timing, journal.stretches(), traced)
 
 
 def _target(plan: Plan, models: Models, findings: Findings) -> Target:

@@ -44,7 +44,7 @@ def exception_number(registers: Registers) -> int:
 
 class CpuFaults:
     def __init__(self, emulator: Emulator, symbols: Symbols, findings: Findings) -> None:
-        self._cpu, self._bus = emulator.cpu, emulator.bus
+        self._emulator, self._cpu, self._bus = emulator, emulator.cpu, emulator.bus
         self._symbols, self._findings = symbols, findings
         self.handlers: set[int] = set()  # at which there are breakpoints
 
@@ -89,7 +89,9 @@ class CpuFaults:
         return f"{address:#010x}, where QEMU's Corstone-300 has no memory and no device that answers"
 
     def _place(self, registers: Registers, has_frame: bool) -> str:
-        stack = self._process_stack(registers) if registers[LR] & _ON_PROCESS_STACK else registers[SP]
+        stack = registers[SP]
+        if registers[LR] & _ON_PROCESS_STACK:  # QEMU 7.2 does not show that register
+            stack = self._emulator.try_out(_READ_PROCESS_STACK)[0]
         if not (has_frame and corstone.memory_at(stack, 4 * (_SAVED_PC + 1))):
             return self._deepest_caller(stack)
         frame = self._bus.words(stack, _SAVED_PC + 1)
@@ -106,13 +108,3 @@ class CpuFaults:
             if word % 2 and (function := self._symbols.function_at(word)):
                 return f"in or below '{function}'"
         return "at a place that it could not save"
-
-    def _process_stack(self, registers: Registers) -> int:
-        """Only a later QEMU shows that register, so the CPU is made to read it, and all is then put back."""
-        original = self._bus.read(registers[PC], len(_READ_PROCESS_STACK))
-        self._bus.write(registers[PC], _READ_PROCESS_STACK)
-        self._cpu.step()
-        stack = self._cpu.registers()[0]
-        self._bus.write(registers[PC], original)
-        self._cpu.set_registers(registers)
-        return stack

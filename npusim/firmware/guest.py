@@ -11,7 +11,7 @@ from npusim.firmware.cpu_faults import FAULTS, CpuFaults, exception_number
 from npusim.firmware.driver_calls import DriverCalls
 from npusim.firmware.findings import FINDING, FINE, Ending, Findings
 from npusim.firmware.image import Image
-from npusim.firmware.instructions import accesses, skipping, text_of, transfer_in
+from npusim.firmware.instructions import NOP, accesses, skipping, text_of, transfer_in
 from npusim.firmware.journal import Journal
 from npusim.firmware.qemu.debugger import PC, SP, XPSR, Registers, Stop
 from npusim.firmware.qemu.emulator import Emulator
@@ -47,6 +47,7 @@ class Guest:
         self._faults = CpuFaults(emulator, image.symbols, findings)
         self._stalls = Stalls(emulator.cpu, npu, console, image.symbols, findings)
         self._calls = set(calls_in(image)) if semihosting else set()
+        self._exits = {symbol.address for symbol in image.symbols.functions_called("_exit", "_sys_exit")}
         self._served_calls = 0
         self._activity = (0, 0, 0)  # as it was at the last look
         self._silent_since = self._examined = time.monotonic()
@@ -76,7 +77,7 @@ class Guest:
         self._cpu.set_registers(registers)
         for window in _WATCHED:
             self._cpu.watch(window)
-        for address in self._calls | self._driver_calls.entries:
+        for address in self._calls | self._exits | self._driver_calls.entries:
             self._cpu.add_breakpoint(address)
         self._faults.arm(registers)
 
@@ -91,11 +92,10 @@ class Guest:
         registers = self._cpu.registers()
         code = self._cpu.read(registers[PC], 4) or b""
         if stop == Stop.PAUSED and not self._cpu.is_asleep() and accesses(code, registers, _WATCHED):
-            # If our pause came just after a watch fired, QEMU would let the next access through. A step clears that.
-            stop = self._cpu.step()
-            if stop != Stop.WATCHED:
-                return None
-        if stop == Stop.WATCHED:
+            # Our pause may have overtaken a watch, and QEMU aborts if one fires before the last has been reported.
+            # Any step makes it report.
+            self._emulator.try_out(NOP)
+        elif stop == Stop.WATCHED:
             self._access_npu(code, registers)
         elif stop == Stop.PAUSED:
             self._sample(registers)
@@ -106,6 +106,8 @@ class Guest:
         else:
             if registers[PC] in self._driver_calls.entries:
                 self._driver_calls.examine(registers)
+            elif registers[PC] in self._exits:
+                self._journal.exited(self._emulator.instructions())
             self._cpu.step()  # past the breakpoint
         return None
 
@@ -129,6 +131,7 @@ class Guest:
         except NoInputYetError:
             return None
         if isinstance(result, Ending):
+            self._journal.exited(self._emulator.instructions())
             return result
         self._served_calls += 1
         self._cpu.set_registers(skipping([result, *registers[1:]], len(CALL)))

@@ -9,6 +9,7 @@ from capstone import arm
 
 from npusim.firmware.qemu.debugger import PC, XPSR, Registers
 
+NOP = b"\x00\xbf"
 WFI, WFE = (b"\x30\xbf", b"\xaf\xf3\x03\x80"), (b"\x20\xbf", b"\xaf\xf3\x02\x80")  # each has two encodings
 
 _WORD = 0xFFFF_FFFF

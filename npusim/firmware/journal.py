@@ -55,6 +55,7 @@ class Journal:
     def __init__(self, keeps_runs: bool) -> None:
         self.keeps_runs = keeps_runs
         self.inferences = 0
+        self.first_timing: Timing | None = None
         self._runs: list[Run] = []
         self._steps = 0
         self._is_full = False
@@ -86,6 +87,7 @@ class Journal:
         self._tallies[-1].end = self._cycles
         self._tallies[-1].streams += 1
         self._latest = run.stream
+        self.first_timing = self.first_timing or run.timing
         self._steps += len(run.timeline.steps)
         self._is_full = bool(self._runs) and self._steps > MOST_STEPS
         if self.keeps_runs and not self._is_full:
@@ -95,16 +97,22 @@ class Journal:
         self.sample(instructions, "")
         self._gap = self._gap or _Tally("", 0, 0)
 
+    def exited(self, instructions: int) -> None:
+        """Without this the last stretch is left out: it would count the loop in which firmware waits to be stopped."""
+        self.sample(instructions, "")
+        if self._gap and self.inferences:
+            self._tallies.append(self._placed(self._gap, f"CPU after inference {self.inferences}"))
+            self._gap = None
+
     def stretches(self) -> list[Stretch]:
-        name = f"CPU after inference {self.inferences}" if self.inferences else "CPU, with no inference"
-        last = [self._placed(self._gap, name)] if self._gap else []
-        return [tally.stretch() for tally in (*self._tallies, *last)]
+        tallies = self._tallies or [self._placed(self._gap or _Tally("", 0, 0), "CPU, with no inference")]
+        return [tally.stretch() for tally in tallies]
 
     def traced(self, name: str, target: Target, notes: Sequence[str]) -> Traced:
         """One result for all the runs, end to end."""
         joined = _Joined(self._runs)
         program = Program(target.npu, (Graph(name, (), (), tuple(joined.nodes.values())),), (), tuple(joined.memories))
-        first = self._runs[0].timing if self._runs else None
+        first = self.first_timing
         system = first.system if first else target.system
         options = target.config.for_result() | ({"overrides": dict(first.overrides)} if first else {})
         recording = Recording(name, program, joined.layout(), system, options, joined.placement())
@@ -152,10 +160,9 @@ class _Joined:
                 self._place(run, regions)
 
     def _place(self, run: Run, regions: dict[int, Region]) -> None:
-        assert run.timing.wanted.timed_as
-        for number, base in run.timing.wanted.timed_as.bases.items():
+        for number, base in run.timing.launch.bases.items():
             memory = self.memories[regions[number].memory]
-            name = run.timing.memories[number].name if run.timing.memories else ""
+            name = run.timing.memories[base].name if run.timing.memories else ""
             self._places.setdefault(regions[number].memory, Placed(memory.role, name, base.port, memory.size or 0))
 
     def uses(self) -> tuple[MemoryUse, ...]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from npudriver.driver import Job, Pointer
+from npudriver.driver import DEFAULT_LIMITS, Job, Pointer
 from npusim.boards import DEFAULT_SYSTEM
 from npusim.boards.board import Board, BoardMemory, Host
 from npusim.boards.settings import with_overrides
@@ -19,52 +19,58 @@ UNSET_SYSTEM = "corstone-unset"
 
 
 class Timing(NamedTuple):
-    wanted: Wanted
     system: System
-    overrides: Mapping[str, object]  # with which `npusim run` has the same system
-    memories: Mapping[int, BoardMemory]  # on a board, by region
+    overrides: Mapping[str, Any]  # with which `npusim run` has that system
+    launch: Launch  # with only the regions that are used
+    memories: Mapping[Pointer, BoardMemory]  # on a board, behind each of that launch's pointers
     notes: Sequence[str]
+
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(timed_in=self.system, timed_as=self.launch, memories=self.memories)
 
 
 def timing_of(launch: Launch, job: Job, used: Sequence[int], target: Target, adapters: Sequence[Adapter]) -> Timing:
     """The regions are timed at the addresses of `job`, so that the counts do not hang on where the linker put them."""
-    base, board = target.base_system, target.base_system.board
     programmed = {key: value for adapter in adapters for key, value in adapter.settings().items()}
-    settings = {f"{kind}.max_burst": limits.burst_bytes for kind, limits in launch.limits.items()}
-    settings |= {} if board else programmed
-    if base.name == UNSET_SYSTEM and programmed:
-        base = _nearest_preset(target, settings)
-    present = base.settings()
-    overrides = {key: value for key, value in settings.items() if value != present[key]} | dict(target.config.overrides)
+    base, overrides = _system_of(launch, target, {} if target.base_system.board else programmed)
     system = replace(with_overrides(base, overrides), host=Host())  # the firmware is the host, and is not timed
 
-    def as_timed(real: Pointer, usual: Pointer) -> Pointer:
-        return real._replace(address=usual.address)
-
-    bases = {region: as_timed(launch.bases[region], job.bases.get(region, launch.bases[region])) for region in used}
+    stream = launch.stream._replace(address=job.stream.address)
+    bases = {n: launch.bases[n]._replace(address=job.bases.get(n, launch.bases[n]).address) for n in used}
     limits = {kind: each._replace(burst_bytes=system.port(kind).max_burst) for kind, each in launch.limits.items()}
-    timed_as = Launch(as_timed(launch.stream, job.stream), launch.size, bases, limits)
-    if board is None:
-        notes = list(_crossings(launch, used)) if programmed else []
-        return Timing(Wanted(timed_in=system, timed_as=timed_as), system, overrides, {}, notes)
+    as_timed = Launch(stream, launch.size, bases, limits)
+    if system.board is None:
+        return Timing(system, overrides, as_timed, {}, list(_crossings(launch, used)) if programmed else [])
 
-    board = system.board or board  # with the user's changes
-    memories = {region: _counterpart(launch.bases[region], board) for region in used}
-    behind = {bases[region]: memory for region, memory in memories.items()}
-    behind[timed_as.stream] = _counterpart(launch.stream, board)
-    notes = [f"what lies in the {_guest_memory(launch.bases[n]).name} is timed as in {memories[n].name}" for n in used]
-    notes += [f"{system.name} has no timing adapters, so the firmware's settings of them are not used"] * bool(
-        programmed
-    )
-    return Timing(Wanted(timed_in=system, timed_as=timed_as, memories=behind), system, overrides, memories, notes)
+    lie_in = {stream: _guest_memory(launch.stream)} | {bases[n]: _guest_memory(launch.bases[n]) for n in used}
+    memories = {pointer: _counterpart(memory, system.board) for pointer, memory in lie_in.items()}
+    notes = [f"what lies in the {lie_in[pointer].name} is timed as in {memories[pointer].name}" for pointer in lie_in]
+    if programmed:
+        notes.append(f"{system.name} has no timing adapters, so the firmware's settings of them are not used")
+    return Timing(system, overrides, as_timed, memories, notes)
 
 
-def _nearest_preset(target: Target, settings: Mapping[str, int]) -> System:
-    """The two differ only in their adapters, and that of the FVP's usual profile has been measured."""
-    usual = preset(DEFAULT_SYSTEM, target.npu)
-    changed = with_overrides(target.base_system, settings)
-    same = all(replace(changed.port(k), max_burst=0) == replace(usual.port(k), max_burst=0) for k in ("sram", "ext"))
-    return usual if same else target.base_system
+def _system_of(launch: Launch, target: Target, programmed: Mapping[str, int]) -> tuple[System, dict[str, Any]]:
+    """A system as it is named, and the changes to it. The user's come last."""
+    settings = target.base_system.settings() | dict(programmed)
+    for kind, limits in launch.limits.items():
+        settings[f"{kind}.max_burst"] = limits.burst_bytes
+        # A port's limit does just what an adapter's does, which `npusim run` can be told.
+        usual = DEFAULT_LIMITS[target.npu.family.name][kind]
+        for side in ("reads", "writes"):
+            key, limit = f"{kind}.max_{side}", getattr(limits, side)
+            if limit < getattr(usual, side):
+                settings[key] = min(limit, settings[key] or limit)
+
+    def changes_to(system: System) -> dict[str, Any]:
+        present = system.settings()
+        return {key: value for key, value in settings.items() if value != present[key]}
+
+    # These two differ only in their adapters, so the nearer gives the shorter description.
+    alike = [preset(DEFAULT_SYSTEM, target.npu)] if target.base_system.name == UNSET_SYSTEM else []
+    base = min([target.base_system, *alike], key=lambda system: len(changes_to(system)))
+    return base, changes_to(base) | dict(target.config.overrides)
 
 
 def _guest_memory(pointer: Pointer) -> corstone.GuestMemory:
@@ -73,12 +79,11 @@ def _guest_memory(pointer: Pointer) -> corstone.GuestMemory:
     return memory
 
 
-def _counterpart(pointer: Pointer, board: Board) -> BoardMemory:
-    """The board's memory that stands for the one in which the pointer lies."""
-    kind = _guest_memory(pointer).kind
-    if kind == "sram":
+def _counterpart(memory: corstone.GuestMemory, board: Board) -> BoardMemory:
+    """The board's memory that stands for one of the Corstone's."""
+    if memory.kind == "sram":
         return board.fast_memory
-    alike = (each for each in board.memories if (each.kind == "flash" if kind == "flash" else each.is_off_chip))
+    alike = (each for each in board.memories if (each.kind == "flash" if memory.kind == "flash" else each.is_off_chip))
     return next(alike, board.memory(board.weights[0]))
 
 

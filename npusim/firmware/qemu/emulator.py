@@ -17,7 +17,7 @@ from typing import IO, Any, NamedTuple
 
 from npudriver.errors import Error
 from npusim.firmware.qemu.bus import Bus
-from npusim.firmware.qemu.debugger import Debugger
+from npusim.firmware.qemu.debugger import PC, Debugger, Registers
 from npusim.firmware.qemu.link import Link, QemuEndedError
 
 PROGRAM = "qemu-system-arm"
@@ -66,6 +66,18 @@ class Emulator:
     def instructions(self) -> int:
         """How many the CPU has executed."""
         return self._execute("query-replay")["icount"] + self.carried_out
+
+    def try_out(self, instruction: bytes) -> Registers:
+        """The registers as an instruction of our own would leave them. The guest sees nothing of it."""
+        before = self.cpu.registers()
+        original = self.bus.read(before[PC], len(instruction))
+        self.bus.write(before[PC], instruction)
+        self.cpu.step()
+        after = self.cpu.registers()
+        self.bus.write(before[PC], original)
+        self.cpu.set_registers(before)
+        self.carried_out -= 1
+        return after
 
     def _execute(self, command: str) -> Any:
         self._qmp.send(json.dumps({"execute": command}).encode() + b"\n")
