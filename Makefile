@@ -6,7 +6,7 @@ VELA_VERSIONS := $(shell cat conformance/graphs/releases.txt)
 # What installs them. "uv pip" is much faster, but does not read pip's configuration.
 VELA_INSTALLER ?= $(VENV)/bin/python -m pip
 
-.PHONY: demo examples quick test test-rtl icarus lint rtl-cycles rtl-faults velas conformance-graphs conformance-tosa
+.PHONY: demo examples firmware quick test test-rtl icarus lint rtl-cycles rtl-faults velas conformance-graphs conformance-tosa
 
 demo: $(VENV)/.npusim
 	$(VENV)/bin/npusim demo
@@ -16,6 +16,10 @@ examples: demo
 	cp traces/demo.json traces/demo.png traces/examples/
 	cp traces/demo.png docs/how-to/timeline.png
 	$(VENV)/bin/python docs/explanation/convolution_picture.py
+
+# Builds the example firmware round the demo's model, as build/firmware/firmware.elf.
+firmware: demo
+	$(MAKE) -C examples/firmware OUT=../../build/firmware PYTHON=$(abspath $(VENV))/bin/python
 
 .PHONY: docs reference
 

@@ -42,6 +42,16 @@ def read_text(path: PathLike) -> str:
         raise Error(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
+def require_writable(path: PathLike) -> None:
+    """Refuses now what would otherwise be refused only after a long run."""
+    target = Path(os.path.realpath(path))
+    if target.is_dir():
+        raise Error(f"cannot write {path}: it is a folder")
+    nearest = next(folder for folder in target.parents if folder.exists())
+    if not target.exists() and not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise Error(f"cannot write {path}: {nearest} is not a folder that can be written to")
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yields a temporary name beside `path`, which replaces `path` only if the block finishes."""

@@ -91,19 +91,20 @@ def command(
     )
     written = [path for path in (*(each.path for each in asked.dumps), trace_file, report) if path is not None]
     refuse_overwriting([image, *(each.path for each in asked.data), *sources, *config.files_read()], written)
+    for path in written:
+        files.require_writable(path)
 
     booted = boot(asked, standard_input(), sys.stdout.buffer, complain)
     tell_totals(booted)
     if booted.traced and trace_file is not None:
         booted.traced.result.write_trace(trace_file)
+        complain(f"wrote {trace_file}")
     if booted.traced and report is not None:
         from npusim.explore.report import firmware_page
 
         words = _repeating(click.get_current_context(), booted.npu)
         files.write_text(report, firmware_page(*booted.traced, shlex.join(words)))
-    for path in written:
-        if os.path.exists(path):
-            complain(f"wrote {path}")
+        complain(f"wrote {report}")
     return booted.status
 
 
@@ -118,9 +119,9 @@ def tell_totals(booted: "Booted") -> None:
     from npusim.views.stretches import stretch_lines, totals_text
 
     complain(totals_text(booted.stretches, booted.npu), *stretch_lines(booted.stretches))
-    if booted.timing:
-        changes = shlex.join(OPTIONS["overrides"].flag.words(booted.timing.overrides))
-        complain(f"timed on {booted.timing.system.name}{f' with {changes}' if changes else ''}")
+    if (timing := booted.timing) and timing.system.board is None:
+        config = Config(system=timing.system.name, memory_mode=timing.layout, overrides=timing.overrides)
+        complain(f"'npusim run' times a model in the same way with {shlex.join(config.words())}")
 
 
 def _pattern(text: str) -> re.Pattern[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from npudriver import files
 from npusim.cli.boot import standard_input, tell_totals
 from npusim.cli.output import complain, print_fact, refuse_overwriting
 from npusim.firmware.fvp.executables import FVPS, write_executables
@@ -46,6 +47,8 @@ def _act_as(name: str, words: Sequence[str]) -> int:
     plan, in_file, out_file, wants_totals = request_of(name, words)
     written = [each.path for each in plan.dumps] + [out_file] * (out_file != STANDARD_STREAM)
     refuse_overwriting([plan.image, in_file, *(each.path for each in plan.data)], written)
+    for path in written:
+        files.require_writable(path)
     with ExitStack() as stack:
         source = standard_input() if in_file == STANDARD_STREAM else stack.enter_context(open(in_file)).fileno()
         sink = sys.stdout.buffer if out_file == STANDARD_STREAM else stack.enter_context(open(out_file, "wb"))

@@ -44,8 +44,6 @@ LATER_NPU_WINDOWS = tuple(range(start, start + 0x2000) for start in _aliased(0x4
 DEVICES = (range(0x4000_0000, 0x6000_0000), range(0xE000_0000, 0xE010_0000))
 CONSOLE_WINDOWS = tuple(range(start, start + 0x1000) for start in _aliased(0x4930_3000))  # UART0
 CONSOLE_INTERRUPTS = frozenset({33, 34, 43, 48})  # received, sent, either, and overflow
-# The register in which each memory protection controller notes that it has blocked an access.
-PROTECTION_STATUS = tuple(base + 0x20 for base in (0x5008_3000, 0x5008_4000, 0x5700_0000, 0x5700_1000, 0x5700_2000))
 
 ONLY_THE_300 = (
     "QEMU has only the Corstone-300, so build the firmware for that (sse-300, or mps3/corstone300), "

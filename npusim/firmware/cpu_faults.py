@@ -30,7 +30,8 @@ _KINDS = {
     25: "a usage fault: a division by zero",
 }
 _NO_FRAME = 1 << 4 | 1 << 12 | 1 << 20  # the faults that keep the CPU from saving where it was
-_BAD_VECTOR, _BREAKPOINT = 1 << 1, 1 << 31  # in HFSR
+_BAD_VECTOR = 1 << 1  # in HFSR
+_BREAKPOINT = b"\xbe"  # the second byte of any BKPT
 _ON_PROCESS_STACK = 1 << 2  # in the link register of a handler
 _READ_PROCESS_STACK = b"\xef\xf3\x09\x80"  # the instruction MRS r0, PSP
 _SAVED_LR, _SAVED_PC = 5, 6  # among the words that the CPU saves on the stack
@@ -47,21 +48,37 @@ class CpuFaults:
         self._emulator, self._cpu, self._bus = emulator, emulator.cpu, emulator.bus
         self._symbols, self._findings = symbols, findings
         self.handlers: set[int] = set()  # at which there are breakpoints
+        self._is_explained = False  # the fault that is being handled
 
-    def arm(self, registers: Registers) -> None:
-        """Follows the vector table, which firmware may move or change. A handler that is running is left in peace."""
-        table = None if exception_number(registers) else self._cpu.word(_VTOR)
+    def follow(self, registers: Registers) -> None:
+        """Keeps up with the vector table, which firmware may move or change."""
+        number = exception_number(registers)
+        if number in FAULTS and not self._is_explained:  # it came before its new handler was known
+            self._explain(number, "at a place that is no longer known", saved_pc=None)
+        table = None if number else self._cpu.word(_VTOR)
         if table is not None and corstone.memory_at(table, 4 * (max(FAULTS) + 1)):
             vectors = self._bus.words(table + 4 * min(FAULTS), len(FAULTS))
             self._break_at({vector - 1 for vector in vectors if vector % 2})
+            self._is_explained = False
 
     def examine(self, registers: Registers) -> None:
-        """For a CPU that is at one of the handlers. Firmware often has one for faults and interrupts alike."""
+        """For a CPU that has just entered one of the handlers. Firmware often has one for interrupts too."""
         self._break_at(self.handlers - {registers[PC]})
-        if (number := exception_number(registers)) in FAULTS:
-            status = self._cpu.word(_CFSR) or 0
-            place = self._place(registers, has_frame=not status & _NO_FRAME)
-            self._findings.note(f"the CPU took a {FAULTS[number]} {place}. It is {self._kind(status, number)}")
+        number = exception_number(registers)
+        if number not in FAULTS:
+            return
+        stack = registers[SP]
+        if registers[LR] & _ON_PROCESS_STACK:  # QEMU 7.2 does not show that register
+            stack = self._emulator.try_out(_READ_PROCESS_STACK)[0]
+        if (self._cpu.word(_CFSR) or 0) & _NO_FRAME or not corstone.memory_at(stack, 4 * (_SAVED_PC + 1)):
+            self._explain(number, self._deepest_caller(stack), saved_pc=None)
+            return
+        frame = self._bus.words(stack, _SAVED_PC + 1)
+        place = self._symbols.code_text(frame[_SAVED_PC])
+        caller = self._symbols.function_at(frame[_SAVED_LR] - 2)
+        if caller and not self._symbols.function_at(frame[_SAVED_PC]):
+            place += f", called from '{caller}'"
+        self._explain(number, place, frame[_SAVED_PC])
 
     def _break_at(self, handlers: set[int]) -> None:
         for address in self.handlers - handlers:
@@ -70,36 +87,26 @@ class CpuFaults:
             self._cpu.add_breakpoint(address)
         self.handlers = handlers
 
-    def _kind(self, status: int, number: int) -> str:
-        addresses = {
-            name: self._address_text(self._cpu.word(at) or 0) for name, at in (("mmfar", _MMFAR), ("bfar", _BFAR))
-        }
+    def _explain(self, number: int, place: str, saved_pc: int | None) -> None:
+        self._is_explained = True
+        self._findings.note(f"the CPU took a {FAULTS[number]} {place}. It is {self._kind(number, saved_pc)}")
+
+    def _kind(self, number: int, saved_pc: int | None) -> str:
+        status = self._cpu.word(_CFSR) or 0
+        addresses = {"mmfar": self._address_in(_MMFAR), "bfar": self._address_in(_BFAR)}
         if kinds := [kind.format(**addresses) for bit, kind in _KINDS.items() if status >> bit & 1]:
             return ", and ".join(kinds)
-        hard = self._cpu.word(_HFSR) or 0
-        if hard & _BREAKPOINT:
-            return "a breakpoint instruction, with no debugger to serve it"
-        if hard & _BAD_VECTOR:
+        if saved_pc is not None and self._cpu.read(saved_pc + 1, 1) == _BREAKPOINT:
+            return "a breakpoint instruction, with no debugger or semihosting to serve it"
+        if (self._cpu.word(_HFSR) or 0) & _BAD_VECTOR:
             return "a bus fault, on reading the vector table"
         return "a breach of the security state" if number == max(FAULTS) else "an exception that could not be taken"
 
-    def _address_text(self, address: int) -> str:
+    def _address_in(self, register: int) -> str:
+        address = self._cpu.word(register) or 0
         if corstone.memory_at(address):
             return self._symbols.data_text(address)
         return f"{address:#010x}, where QEMU's Corstone-300 has no memory and no device that answers"
-
-    def _place(self, registers: Registers, has_frame: bool) -> str:
-        stack = registers[SP]
-        if registers[LR] & _ON_PROCESS_STACK:  # QEMU 7.2 does not show that register
-            stack = self._emulator.try_out(_READ_PROCESS_STACK)[0]
-        if not (has_frame and corstone.memory_at(stack, 4 * (_SAVED_PC + 1))):
-            return self._deepest_caller(stack)
-        frame = self._bus.words(stack, _SAVED_PC + 1)
-        place = self._symbols.code_text(frame[_SAVED_PC])
-        caller = self._symbols.function_at(frame[_SAVED_LR] - 2)
-        return (
-            f"{place}, called from '{caller}'" if caller and not self._symbols.function_at(frame[_SAVED_PC]) else place
-        )
 
     def _deepest_caller(self, stack: int) -> str:
         """The first return address that is left on the stack."""

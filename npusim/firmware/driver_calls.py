@@ -57,9 +57,10 @@ class DriverCalls:
             return
         compiled = [each for each in self._models.sightings if each.npu]
         if not has_been_written:
-            self._findings.failure(
-                f"the firmware read which NPU this is, and went no further. Its driver is probably built for "
-                f"another family than the {npu.name}; --npu names the NPU, and the model must be compiled for it too"
+            say = self._findings.failure if compiled else self._findings.note  # it may have wanted no more
+            say(
+                f"the firmware read which NPU this is, and went no further, as a driver does that is built for "
+                f"another family than the {npu.name}. --npu names the NPU, and a model must be compiled for it too"
             )
         elif compiled and all(each.npu != npu for each in compiled):
             self._findings.failure(f"the NPU never ran: {wrong_npu(compiled[0].name, compiled[0].npu or npu, npu)}")

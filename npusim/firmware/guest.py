@@ -9,7 +9,7 @@ from npusim.firmware.attached import AttachedNpu
 from npusim.firmware.console import Console
 from npusim.firmware.cpu_faults import FAULTS, CpuFaults, exception_number
 from npusim.firmware.driver_calls import DriverCalls
-from npusim.firmware.findings import FINDING, FINE, Ending, Findings
+from npusim.firmware.findings import FINDING, FINE, UNMODELLED, Ending, Findings
 from npusim.firmware.image import Image
 from npusim.firmware.instructions import NOP, accesses, skipping, text_of, transfer_in
 from npusim.firmware.journal import Journal
@@ -56,6 +56,12 @@ class Guest:
     def run(self, outside_ending: Callable[[], Ending | None]) -> Ending:
         """`outside_ending` is asked now and then whether the run must be cut short."""
         self._reset()
+        try:
+            return self._finish(self._run_to_an_end(outside_ending))
+        except Error as error:  # what the firmware has done so far is still worth its dumps and its trace
+            return Ending(UNMODELLED, str(error))
+
+    def _run_to_an_end(self, outside_ending: Callable[[], Ending | None]) -> Ending:
         looked = time.monotonic()
         while True:
             self._cpu.resume()
@@ -66,7 +72,7 @@ class Guest:
                 ending = self._look() or self._cut_short(outside_ending())
                 looked = time.monotonic()
             if ending:
-                return self._finish(ending)
+                return ending
 
     def _reset(self) -> None:
         for piece in self._image.pieces:
@@ -79,7 +85,7 @@ class Guest:
             self._cpu.watch(window)
         for address in self._calls | self._exits | self._driver_calls.entries:
             self._cpu.add_breakpoint(address)
-        self._faults.arm(registers)
+        self._faults.follow(registers)
 
     def _period(self) -> float:
         if self._npu.is_running or self._signs.is_over:
@@ -148,7 +154,7 @@ class Guest:
         if self._signs.is_over:
             return self._signalled_ending()
         self._npu.catch_up()
-        self._faults.arm(self._cpu.registers())
+        self._faults.follow(self._cpu.registers())
         if self._npu.vain_polls > _MOST_VAIN_POLLS:
             return Ending(
                 FINDING, f"the firmware polls the NPU {self._place()}, but that is stopped and will not change"
@@ -195,7 +201,9 @@ class Guest:
         self._journal.sample(self._emulator.instructions(), "")
         if not ending.cause or ending.status == FINDING:
             self._driver_calls.explain_idleness(self._npu.accesses > 0, self._npu.has_been_written)
-        if (number := exception_number(self._cpu.registers())) in FAULTS and not ending.cause:
+        registers = self._cpu.registers()
+        self._faults.follow(registers)
+        if (number := exception_number(registers)) in FAULTS and not ending.cause:
             self._findings.damage(f"the firmware ended in its {FAULTS[number]} handler")
         return ending
 

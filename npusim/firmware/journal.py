@@ -115,7 +115,8 @@ class Journal:
         first = self.first_timing
         system = first.system if first else target.system
         options = target.config.for_result() | ({"overrides": dict(first.overrides)} if first else {})
-        recording = Recording(name, program, joined.layout(), system, options, joined.placement())
+        layout = first.layout if first else target.npu.family.default_memory_mode
+        recording = Recording(name, program, layout, system, options, joined.placement())
         for run in self._runs:
             recording.add(joined.nodes[run.stream], Reading(run.timeline.cycles, {}), run.timeline)
         notes = [
@@ -128,7 +129,7 @@ class Journal:
             notes.append(f"the trace is full, so it has only the first {len(self._runs):,} runs of a stream")
         data = recording.result(None, *notes)
         stretches = tuple(stretch for stretch in self.stretches() if stretch.end <= data.cycles)
-        return Traced(with_views(replace(data, memories=joined.uses(), _stretches=stretches)), program)
+        return Traced(with_views(replace(data, memories=joined.uses(layout), _stretches=stretches)), program)
 
     def _continues(self, stream: Stream) -> bool:
         """Whether it is a later stream of the model that ran last."""
@@ -165,8 +166,8 @@ class _Joined:
             name = run.timing.memories[base].name if run.timing.memories else ""
             self._places.setdefault(regions[number].memory, Placed(memory.role, name, base.port, memory.size or 0))
 
-    def uses(self) -> tuple[MemoryUse, ...]:
-        ports = LAYOUTS[self.layout()]
+    def uses(self, layout: str) -> tuple[MemoryUse, ...]:
+        ports = LAYOUTS[layout]
         return tuple(
             MemoryUse(memory.role, self._places[n].port if n in self._places else ports[memory.role], memory.size or 0)
             for n, memory in enumerate(self.memories)
@@ -175,9 +176,3 @@ class _Joined:
     def placement(self) -> tuple[Placed, ...]:
         """It is empty without a board."""
         return tuple(place for place in self._places.values() if place.memory)
-
-    def layout(self) -> str:
-        """The one whose ports agree best with the firmware's."""
-        return max(
-            LAYOUTS, key=lambda name: sum(LAYOUTS[name][each.role] == each.port for each in self._places.values())
-        )

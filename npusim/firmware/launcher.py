@@ -99,8 +99,8 @@ class Launcher:
         if problem or memory is None:
             raise Fault(problem or f"QSIZE is too large: {corstone.why_outside(address, size)}", "bus_abort")
         before = min(_HEADER_BYTES, memory.offset_of(address))
+        self._require_unprotected(address)
         data = self._emulator.bus.read(address - before, before + size)
-        self._require_unprotected()
         for start in payload.starts_in(data[:before]):
             with suppress(Error):
                 if (whole := payload.read_payload(data[start:])).stream == data[before:]:
@@ -113,6 +113,8 @@ class Launcher:
     def _run(self, stream: Stream, launch: Launch, declared: Sequence[int]) -> Outcome:
         regions = Regions(stream, launch, declared, self._symbols)
         regions.require_reachable()
+        for region in regions.used:
+            self._require_unprotected(launch.bases[region].address)
         for sentence in regions.damage():
             self._findings.damage(sentence)
         job = stream.model.jobs[stream.node]
@@ -120,17 +122,15 @@ class Launcher:
         for sentence in timing.notes:
             self._findings.note(sentence)
         outcome = run_stream(launch, self._space, self.npu, self._internal_ram, timing.wanted, self._cache)
-        self._require_unprotected()
         if outcome.fault:
             raise named_fault(outcome.fault, stream.node, self.npu)
         assert outcome.timeline
         self._journal.npu_started(self._emulator.instructions(), Run(stream, launch, timing, outcome.timeline))
         return outcome
 
-    def _require_unprotected(self) -> None:
-        """What a controller blocks reads as zeros, which would pass for data."""
-        if any(self._emulator.bus.words(address, 1)[0] for address in corstone.PROTECTION_STATUS):
+    def _require_unprotected(self, address: int) -> None:
+        if self._emulator.bus.is_blocked(address):
             raise Error(
-                "a memory protection controller has blocked an access. The NPU reaches the guest's memory as a "
-                "secure master, and memory that the firmware has made non-secure is not modelled"
+                f"a memory protection controller keeps the NPU from {self._symbols.data_text(address)}. "
+                "The NPU is a secure master here, and memory that the firmware has made non-secure is not modelled"
             )

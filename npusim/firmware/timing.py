@@ -16,6 +16,7 @@ from npusim.firmware.adapters import Adapter
 from npusim.npu.records import Launch, Wanted
 
 UNSET_SYSTEM = "corstone-unset"
+_WEIGHTS_REGION, _ARENA_REGION = 0, 1
 
 
 class Timing(NamedTuple):
@@ -24,6 +25,16 @@ class Timing(NamedTuple):
     launch: Launch  # with only the regions that are used
     memories: Mapping[Pointer, BoardMemory]  # on a board, behind each of that launch's pointers
     notes: Sequence[str]
+
+    @property
+    def layout(self) -> str:
+        """The memory mode whose ports are most like the firmware's."""
+        arena = self.launch.bases.get(_ARENA_REGION)
+        if arena and arena.port == "ext":
+            return "Dedicated_Sram"
+        return (
+            "Shared_Sram" if self.launch.bases.get(_WEIGHTS_REGION, self.launch.stream).port == "ext" else "Sram_Only"
+        )
 
     @property
     def wanted(self) -> Wanted:

@@ -27,6 +27,15 @@ class Bus:
             part = data[start : start + _WRITE_BYTES]
             self._ask(b"b64write %#x %#x %s" % (address + start, len(part), base64.b64encode(part)))
 
+    def is_blocked(self, address: int) -> bool:
+        """Memory that is closed to us reads as zeros, which would pass for data. Only a write tells the two apart."""
+        if self.read(address, 1) != b"\0":
+            return False
+        self.write(address, b"\1")
+        has_kept_zero = self.read(address, 1) == b"\0"
+        self.write(address, b"\0")
+        return has_kept_zero
+
     def words(self, address: int, count: int) -> list[int]:
         return memoryview(self.read(address, 4 * count)).cast("I").tolist()
 

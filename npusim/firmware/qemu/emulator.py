@@ -102,8 +102,8 @@ def emulator(serial: Serial) -> Iterator[Emulator]:
             link.theirs.close()
         try:
             yield Emulator(**links)
-        except QemuEndedError:
-            raise _why_it_ended(log) from None
+        except QemuEndedError as error:
+            raise _why_it_ended(error, log) from None
 
 
 def _start(program: str, serial: Serial, links: dict[str, Link], log: IO[bytes]) -> subprocess.Popen:
@@ -132,12 +132,10 @@ def _tie_to(parent: int, libc: ctypes.CDLL) -> None:
             os._exit(1)
 
 
-def _why_it_ended(log: IO[bytes]) -> Error:
+def _why_it_ended(error: QemuEndedError, log: IO[bytes]) -> Error:
     log.seek(0)
     text = log.read().decode(errors="replace")
     if lockup := _LOCKUP.search(text):
         return LockupError(int(lockup[1], 16))
-    said = [line for line in text.splitlines() if "warning:" not in line]
-    return Error(
-        f"QEMU ended early: {' '.join(said)[:400] or 'it gave no reason'}. npusim needs its release 7.2 or newer"
-    )
+    said = next((line for line in text.splitlines() if line.strip() and "warning:" not in line), "nothing")
+    return Error(f"{error}. It said: {said}. npusim needs QEMU 7.2 or newer")

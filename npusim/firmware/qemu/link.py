@@ -3,13 +3,11 @@
 import select
 import socket
 
-from npudriver.errors import Error
-
 _PATIENCE_SECONDS = 120  # for an answer that should come at once
 
 
-class QemuEndedError(Error):
-    """QEMU has gone. What it printed says why."""
+class QemuEndedError(Exception):
+    """QEMU has gone, or no longer answers. What it printed may say why."""
 
 
 class Link:
@@ -53,7 +51,7 @@ class Link:
         try:
             data = self._ours.recv(1 << 20)
         except TimeoutError:
-            raise Error(f"QEMU has not answered for {_PATIENCE_SECONDS} seconds") from None
+            raise QemuEndedError(f"QEMU has not answered for {_PATIENCE_SECONDS} seconds") from None
         except ConnectionError:
             data = b""
         if not data:
