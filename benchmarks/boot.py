@@ -17,7 +17,7 @@ from peers import NPUS, TARGET_MODEL, Cost, in_turns, model_path, process
 from rich.console import Console
 from rich.table import Table
 
-ROUNDS = 5
+ROUNDS = 3
 FURTHER = 10  # inferences after the first
 BOOT_RATIO, FURTHER_RATIO = 3, 2
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "firmware"

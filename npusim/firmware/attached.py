@@ -25,7 +25,7 @@ class AttachedNpu:
     def __init__(self, emulator: Emulator, launcher: Launcher, journal: Journal, findings: Findings) -> None:
         self._emulator, self._launcher, self._journal = emulator, launcher, journal
         self._npu = Peripheral(launcher.npu, launcher.run, findings.unmodelled)
-        self.accesses = 0
+        self.has_been_read = False
         self.has_been_written = False
         self.is_running = False
         self.interrupt = False
@@ -50,8 +50,8 @@ class AttachedNpu:
             if 0 <= (within := offset - corstone.ADAPTER_OFFSETS[port]) < adapters.WINDOW_BYTES:
                 adapter.write(within, value)
                 return
-        self._touch()
         self.has_been_written = True
+        self.is_unheeded = False
         self.vain_polls = 0
         self._reads.clear()
         self._stride = _FIRST_STRIDE
@@ -80,16 +80,13 @@ class AttachedNpu:
             self._npu.advance(min(self._stride, self._npu.cycles_to_signal) if self.is_running else _FIRST_STRIDE)
             self._stride = min(2 * self._stride, _LONGEST_STRIDE)
             self._follow()
-        self._touch()
+        self.has_been_read = True
+        self.is_unheeded = False
         value = self._npu.read(offset)
         is_vain = not self.is_running and self._values.get(offset) == value
         self.vain_polls = self.vain_polls + 1 if is_vain else 0
         self._values[offset] = value
         return value
-
-    def _touch(self) -> None:
-        self.accesses += 1
-        self.is_unheeded = False
 
     def _follow(self) -> None:
         """Passes on what has changed in the NPU."""

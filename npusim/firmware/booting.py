@@ -25,6 +25,7 @@ from npusim.firmware.qemu.emulator import LockupError, Serial, emulator
 from npusim.firmware.semihosting import Semihosting
 from npusim.firmware.signs import Signs
 from npusim.firmware.timing import Timing
+from npusim.firmware.traps import Traps
 from npusim.results.records import Stretch
 
 _SIGNAL_STATUS = 128  # to which a shell adds the signal's number
@@ -60,7 +61,8 @@ def boot(plan: Plan, source: int | None, sink: BinaryIO, say: Callable[[str], No
             if plan.semihosting:
                 semihosting = Semihosting(plan.semihosting, qemu.bus, console, findings, models.add_file)
                 stack.callback(semihosting.close)
-            guest = Guest(qemu, image, npu, console, signs, semihosting, calls, journal, findings)
+            traps = Traps(qemu, image, npu, semihosting, calls, journal, findings)
+            guest = Guest(qemu, image, traps, console, journal, findings)
             ending = guest.run(_outside_ending(plan.timeout, received))
             files.write_files({Path(each.path): qemu.bus.read(each.address, each.size) for each in plan.dumps})
     except LockupError as lockup:
@@ -86,7 +88,7 @@ def _target(plan: Plan, models: Models, findings: Findings) -> Target:
         if len(wanted) > 1:
             raise Error(f"the models are for different NPUs ({', '.join(wanted)}); name one with --npu")
         target = Target(replace(plan.config, npu=next(iter(wanted), None)))
-        reason = f"for which {wanted[target.npu.name].name} is compiled" if wanted else "the default"
+        reason = f"for which '{wanted[target.npu.name].name}' is compiled" if wanted else "the default"
         findings.note(f"the NPU is {target.npu.name}, {reason}; --npu names another")
     target.system  # noqa: B018 (a bad setting is refused now, and not at the first inference)
     return target
@@ -97,9 +99,10 @@ def _outside_ending(timeout: float | None, received: list[int]) -> Callable[[], 
 
     def ending() -> Ending | None:
         if received:
-            return Ending(_SIGNAL_STATUS + received[0], "interrupted")
+            return Ending(_SIGNAL_STATUS + received[0], "interrupted", is_cut_short=True)
         if timeout is not None and time.monotonic() - started > timeout:
-            return Ending(FINDING, f"timeout: the firmware has not ended in the time limit of {timeout:g} s")
+            cause = f"timeout: the firmware has not ended in the time limit of {timeout:g} s"
+            return Ending(FINDING, cause, is_cut_short=True)
         return None
 
     return ending

@@ -19,7 +19,7 @@ class Console:
     def __init__(self, source: int | None, sink: BinaryIO, signs: Signs) -> None:
         self._source = source
         self._sink = sink
-        self._signs = signs
+        self.signs = signs
         self.uart_reads, self._to_uart = os.pipe()
         self._from_uart, self.uart_writes = os.pipe()
         for own in (self._to_uart, self._from_uart):
@@ -65,7 +65,7 @@ class Console:
 
     def _show(self, data: bytes) -> None:
         self.traffic += len(data)
-        self._sink.write(self._signs.shown_of(data))
+        self._sink.write(self.signs.shown_of(data))
         self._sink.flush()
 
 

@@ -9,6 +9,7 @@ from npudriver.errors import Error
 from npudriver.isa.registers import REGIONS
 from npudriver.payload import Payload
 from npusim.firmware import corstone
+from npusim.firmware.attached import AttachedNpu
 from npusim.firmware.findings import Findings
 from npusim.firmware.launcher import Launcher, mismatch, wrong_npu
 from npusim.firmware.models import Models
@@ -25,15 +26,13 @@ class DriverCalls:
     """Reads the arguments of each call, where the image has the symbols to find it by."""
 
     def __init__(self, bus: Bus, symbols: Symbols, models: Models, launcher: Launcher, findings: Findings) -> None:
-        self._bus, self._symbols, self._models, self._launcher, self._findings = (
-            bus,
-            symbols,
-            models,
-            launcher,
-            findings,
-        )
+        self._bus = bus
+        self._symbols = symbols
+        self._models = models
+        self._launcher = launcher
+        self._findings = findings
         self.entries = {symbol.address for symbol in symbols.functions_called(*_ENTRIES)}
-        self._calls = 0
+        self._launches_at_call: int | None = None  # at the latest
 
     def examine(self, registers: Registers) -> None:
         """For a CPU that is at one of the entries. A function of that name with other arguments is passed over."""
@@ -45,40 +44,54 @@ class DriverCalls:
             data = self._read(address, size)
             compiled = payload.read_payload(data)
             bases = struct.unpack(f"<{count}Q", self._read(bases_at, 8 * count))
-            self._calls += 1
+            self._launches_at_call = self._launcher.launches
             for reason in self._reasons(compiled, address + len(payload.header_of(data)), bases):
                 self._findings.failure(f"the driver will refuse the job: {reason}")
             self._launcher.declared_sizes = struct.unpack(f"<{count}I", self._read(sizes_at, 4 * count))
 
-    def explain_idleness(self, has_been_read: bool, has_been_written: bool) -> None:
-        """At the end of a run. If the NPU never started, this says what may have kept it from that."""
-        npu = self._launcher.npu
-        if self._launcher.launches or self._findings.status or not has_been_read:
+    def explain_refusal(self, attached: AttachedNpu, is_cut_short: bool) -> None:
+        """At the end of a run in which nothing else has gone wrong, says what may have kept a job from the NPU."""
+        if self._findings.status or not attached.has_been_read:
             return
-        compiled = [each for each in self._models.sightings if each.npu]
-        if not has_been_written:
-            say = self._findings.failure if compiled else self._findings.note  # it may have wanted no more
+        npu, has_run = self._launcher.npu, self._launcher.launches > 0
+        compiled_for = {each: each.npu for each in self._models.sightings if each.npu}
+        if not has_run and compiled_for and npu not in compiled_for.values():
+            model, other = next(iter(compiled_for.items()))
+            self._findings.failure(f"the NPU never ran: {wrong_npu(model.name, other, npu)}")
+        elif is_cut_short:  # perhaps just before it would have started the NPU
+            return
+        elif not attached.has_been_written:
+            say = self._findings.failure if compiled_for else self._findings.note  # it may have wanted no more
             say(
                 f"the firmware read which NPU this is, and went no further, as a driver does that is built for "
                 f"another family than the {npu.name}. --npu names the NPU, and a model must be compiled for it too"
             )
-        elif compiled and all(each.npu != npu for each in compiled):
-            self._findings.failure(f"the NPU never ran: {wrong_npu(compiled[0].name, compiled[0].npu or npu, npu)}")
-        elif problems := [p for each in compiled if (p := misalignment(each.name, each.address or 0, self._symbols))]:
-            self._findings.failure(f"the NPU never ran, perhaps because {problems[0]}")
-        elif self._calls:
+        elif self._launches_at_call == self._launcher.launches:
             self._findings.failure(
-                "the driver refused the job, and the NPU never ran. It does so if the model needs more fast memory "
-                "than ethosu_init was given, or if its payload is of a newer kind than the driver"
+                "the driver refused the job without starting the NPU. It does so if the model needs more fast "
+                "memory than ethosu_init was given, or if its payload is of a newer kind than the driver"
             )
-        elif not compiled and self._models.sightings:
-            self._findings.note(f"the NPU never ran, since Vela has not compiled {self._models.sightings[0].name}")
+        elif not has_run:
+            self._explain_idleness()
+
+    def _explain_idleness(self) -> None:
+        for model in self._models.sightings:
+            if model.npu is None:
+                self._findings.note(f"the NPU never ran, and Vela has not compiled '{model.name}' for it")
+            elif problem := misalignment(f"'{model.name}'", model.address or 0, self._symbols):
+                self._findings.failure(f"the NPU never ran, perhaps because {problem}")
+            elif self.entries:
+                self._findings.note(f"the NPU never ran, since the firmware never gave '{model.name}' to its driver")
+            else:
+                self._findings.note(
+                    f"the NPU never ran '{model.name}'. If invoke failed, the driver may have refused a base pointer "
+                    "that is misaligned, or a fast memory that is too small; with the image's symbols npusim can tell"
+                )
 
     def _reasons(self, compiled: Payload, stream_address: int, bases: tuple[int, ...]) -> Iterator[str]:
-        holders = (each.name for each in self._models.sightings if compiled.stream in each.found.data)
         npu = self._launcher.npu
-        if mismatch("", compiled, npu):  # the search for a name takes longer
-            yield mismatch(next(holders, "the stream"), compiled, npu)
+        if problem := mismatch(self._models.streams(compiled, stream_address, npu)[0].model.name, compiled, npu):
+            yield problem
         pointers = {"the command stream": stream_address}
         pointers |= {f"the base pointer of region {number}": base for number, base in enumerate(bases)}
         problems = (misalignment(what, address, self._symbols) for what, address in pointers.items())

@@ -9,6 +9,7 @@ FINE, FINDING, UNMODELLED = 0, 1, 2  # exit statuses
 class Ending(NamedTuple):
     status: int
     cause: str = ""  # empty if the firmware itself ended the run, or printed what was expected
+    is_cut_short: bool = False  # the firmware would have gone on
 
 
 def exit_with(code: int) -> Ending:

@@ -13,17 +13,16 @@ from npusim.deployment.target import Target
 from npusim.firmware.models import Model, Stream
 from npusim.firmware.timing import Timing
 from npusim.hw.timeline import Timeline
-from npusim.npu.records import Launch
 from npusim.result import Result, with_views
 from npusim.results.recording import Recording
 from npusim.results.records import MemoryUse, Stretch
 
 MOST_STEPS = 200_000  # in a trace, since firmware may run for ever
+_FEWEST_SAMPLES = 10  # in a stretch, for its functions' shares to mean something
 
 
 class Run(NamedTuple):
     stream: Stream
-    launch: Launch
     timing: Timing
     timeline: Timeline
 
@@ -43,9 +42,10 @@ class _Tally:
     streams: int = 0
     instructions: int = 0
     functions: Counter[str] = field(default_factory=Counter)
+    samples: int = 0
 
     def stretch(self) -> Stretch:
-        functions = dict(self.functions.most_common())
+        functions = dict(self.functions.most_common()) if self.samples >= _FEWEST_SAMPLES else {}
         return Stretch(self.name, self.start, self.end, self.streams, self.instructions, functions)
 
 
@@ -61,7 +61,7 @@ class Journal:
         self._is_full = False
         self._tallies: list[_Tally] = []
         self._cycles = 0
-        self._latest: Stream | None = None
+        self.latest: Stream | None = None
         self._gap: _Tally | None = _Tally("", 0, 0)  # the CPU's work since the NPU stopped; None while it runs
         self._counted = 0  # the instructions that have been dealt with
 
@@ -71,14 +71,16 @@ class Journal:
             self._gap.instructions += instructions - self._counted
             if function:
                 self._gap.functions[function] += instructions - self._counted
+                self._gap.samples += 1
         self._counted = instructions
 
     def npu_started(self, instructions: int, run: Run) -> None:
         self.sample(instructions, "")
         gap, self._gap = self._gap or _Tally("", 0, 0), None
-        if self._continues(run.stream):
+        if run.stream.follows(self.latest):
             self._tallies[-1].instructions += gap.instructions
             self._tallies[-1].functions += gap.functions
+            self._tallies[-1].samples += gap.samples
         else:
             self.inferences += 1
             self._tallies.append(self._placed(gap, f"CPU before inference {self.inferences}"))
@@ -86,7 +88,7 @@ class Journal:
         self._cycles += run.timeline.cycles
         self._tallies[-1].end = self._cycles
         self._tallies[-1].streams += 1
-        self._latest = run.stream
+        self.latest = run.stream
         self.first_timing = self.first_timing or run.timing
         self._steps += len(run.timeline.steps)
         self._is_full = bool(self._runs) and self._steps > MOST_STEPS
@@ -119,10 +121,7 @@ class Journal:
         recording = Recording(name, program, layout, system, options, joined.placement())
         for run in self._runs:
             recording.add(joined.nodes[run.stream], Reading(run.timeline.cycles, {}), run.timeline)
-        notes = [
-            *notes,
-            "the times are the NPU's alone; the CPU's work is counted in instructions, which are not cycles",
-        ]
+        notes = [*notes, "the times are the NPU's alone, for all the inferences together"]
         if any(run.timing.system != system for run in self._runs):
             notes.append("the firmware changed the ports' settings between runs; those that are shown are the first's")
         if self._is_full:
@@ -130,13 +129,6 @@ class Journal:
         data = recording.result(None, *notes)
         stretches = tuple(stretch for stretch in self.stretches() if stretch.end <= data.cycles)
         return Traced(with_views(replace(data, memories=joined.uses(layout), _stretches=stretches)), program)
-
-    def _continues(self, stream: Stream) -> bool:
-        """Whether it is a later stream of the model that ran last."""
-        if self._latest is None or self._latest.model is not stream.model:
-            return False
-        nodes = list(stream.model.program.npu_nodes)
-        return nodes.index(stream.node) > nodes.index(self._latest.node)
 
     def _placed(self, gap: _Tally, name: str) -> _Tally:
         return replace(gap, name=name, start=self._cycles, end=self._cycles)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 
 import numpy as np
 
@@ -39,13 +38,13 @@ def mismatch(name: str, compiled: Payload, npu: Npu) -> str:
         with suppress(Error):
             if (other := npu_with_config(compiled.config_word or 0)) != npu:
                 return wrong_npu(name, other, npu)
-        return f"{name}: {error}"
+        return f"'{name}': {error}"
     return ""
 
 
 def wrong_npu(name: str, compiled_for: Npu, npu: Npu) -> str:
     return (
-        f"{name} was compiled for {compiled_for.name}, and this NPU is an {npu.name}. "
+        f"'{name}' was compiled for {compiled_for.name}, and this NPU is an {npu.name}. "
         f"Compile it with --accelerator-config {npu.name}, or boot with --npu {compiled_for.name}"
     )
 
@@ -73,7 +72,7 @@ class Launcher:
         self._space = address_space(emulator.bus)
         self._internal_ram = np.zeros(self.npu.internal_bytes, np.uint8)
         self._cache = StreamCache()
-        self._stream = lru_cache(maxsize=256)(models.stream)
+        self._models = models
 
     def run(self, launch: Launch) -> Outcome:
         """A `Peripheral` calls this."""
@@ -81,7 +80,8 @@ class Launcher:
         declared, self.declared_sizes = self.declared_sizes, ()
         try:
             compiled = self._payload(launch)
-            stream = self._stream(compiled, launch.stream.address, self.npu)
+            alike = self._models.streams(compiled, launch.stream.address, self.npu)
+            stream = next((each for each in alike if each.follows(self._journal.latest)), alike[0])
             if problem := mismatch(stream.model.name, stream.node.payload, self.npu):
                 raise Fault(problem)
             outcome = self._run(stream, launch, declared)
@@ -125,7 +125,7 @@ class Launcher:
         if outcome.fault:
             raise named_fault(outcome.fault, stream.node, self.npu)
         assert outcome.timeline
-        self._journal.npu_started(self._emulator.instructions(), Run(stream, launch, timing, outcome.timeline))
+        self._journal.npu_started(self._emulator.instructions(), Run(stream, timing, outcome.timeline))
         return outcome
 
     def _require_unprotected(self, address: int) -> None:

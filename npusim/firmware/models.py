@@ -26,6 +26,8 @@ from npusim.cpu.operators import Cpu
 from npusim.deployment.deploying import Deployment, deploy
 from npusim.firmware.image import Image, Piece
 from npusim.firmware.symbols import Symbols
+from npusim.ops.footprint import region_ends
+from npusim.ops.types import INTERNAL
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,13 @@ class Stream(NamedTuple):
     model: Model
     node: NpuNode
 
+    def follows(self, earlier: "Stream | None") -> bool:
+        """Whether it comes later in the same model, and so in the same inference."""
+        if earlier is None or earlier.model is not self.model:
+            return False
+        nodes = list(self.model.program.npu_nodes)
+        return nodes.index(self.node) > nodes.index(earlier.node)
+
 
 def sightings_in(piece: Piece, symbols: Symbols) -> Iterator[Sighting]:
     with suppress(Error):  # too many signatures are no reason not to boot
@@ -85,7 +94,7 @@ class Models:
         self.sightings = [each for piece in image.pieces for each in sightings_in(piece, image.symbols)]
         self._sources = sources
         self._models: dict[Sighting, Model | None] = {}
-        self._bare: dict[Payload, Stream] = {}
+        self._streams: dict[tuple, list[Stream]] = {}
         self.refusals = dict.fromkeys(sources, "the firmware ran no model")  # of each source that has named none
         for source in sources:
             if source_in(source) is None:
@@ -98,21 +107,31 @@ class Models:
             known = {each.found.data for each in self.sightings}
             self.sightings += [replace(each, address=None) for each in found if each.found.data not in known]
 
-    def stream(self, payload: Payload, address: int, npu: Npu) -> Stream:
-        """Firmware may copy a model before it runs it, so a stream is known by its commands. It may be for any NPU."""
-        holders = [each for each in self.sightings if each.npu and payload.stream in each.found.data]
+    def streams(self, payload: Payload, address: int, npu: Npu) -> list[Stream]:
+        """Those of one model that have these commands, since firmware may copy a model before it runs it.
+
+        The model may be for another NPU. If there is none, the stream stands for itself.
+        """
+        key = (payload.stream, payload.config_word, address)
+        if key not in self._streams:
+            self._streams[key] = self._in_a_model(payload.stream, address, npu) or [self._bare(payload, address, npu)]
+        return self._streams[key]
+
+    def _in_a_model(self, commands: bytes, address: int, npu: Npu) -> list[Stream]:
+        holders = [each for each in self.sightings if each.npu and commands in each.found.data]
         for sighting in sorted(holders, key=lambda each: (not _lies_in(address, each), each.npu != npu)):
             if sighting not in self._models:
                 self._models[sighting] = self._read(sighting)
             if model := self._models[sighting]:
-                for node in model.program.npu_nodes:
-                    if node.payload.stream == payload.stream:
-                        return Stream(model, node)
-        if payload not in self._bare:
-            name = f"stream at {address:#x}"
-            model = self._model(name, raw.read_stream(payload.to_bytes(), name, None if payload.config_word else npu))
-            self._bare[payload] = Stream(model, next(model.program.npu_nodes))
-        return self._bare[payload]
+                nodes = (node for node in model.program.npu_nodes if node.payload.stream == commands)
+                if streams := [Stream(model, node) for node in nodes if _has_its_regions(node, model.program)]:
+                    return streams
+        return []
+
+    def _bare(self, payload: Payload, address: int, npu: Npu) -> Stream:
+        name = f"stream at {address:#x}"
+        model = self._model(name, raw.read_stream(payload.to_bytes(), name, None if payload.config_word else npu))
+        return Stream(model, next(model.program.npu_nodes))
 
     def _read(self, sighting: Sighting) -> Model | None:
         try:
@@ -133,6 +152,10 @@ class Models:
             self.refusals.pop(source, None)
             return Model(name, named, is_bare)
         return Model(name, deployment, is_bare)
+
+
+def _has_its_regions(node: NpuNode, program: Program) -> bool:
+    return region_ends(program, node).keys() <= {*node.regions, INTERNAL}
 
 
 def _lies_in(address: int, sighting: Sighting) -> bool:

@@ -50,7 +50,7 @@ class Signs:
         self._search(self._text)
 
     def ending(self) -> Ending:
-        """Of a run that is over."""
+        """As the firmware has given it."""
         if codes := _EXIT_CODE.findall(self._text):
             return exit_with(int(codes[-1][:20]))
         is_code = self._after_eot is not None and len(self._after_eot) == 1 and self._after_eot != b"\n"

@@ -9,6 +9,7 @@ from npusim.support.text import shorten
 STRETCH_LANE = "Inferences"
 NOT_CYCLES = "instructions are not cycles"
 _MOST_LINES, _MOST_FUNCTIONS = 9, 5
+_LEAST_SHARE = 0.01
 _NAME_WIDTH = 44
 
 
@@ -33,7 +34,8 @@ def stretch_lines(stretches: Sequence[Stretch]) -> list[str]:
 def functions_text(stretch: Stretch) -> str:
     """The busiest, each with its share of the stretch's instructions."""
     busiest = islice(stretch.functions.items(), _MOST_FUNCTIONS if stretch.instructions else 0)
-    return ", ".join(f"{name} {count / stretch.instructions:.0%}" for name, count in busiest)
+    shares = ((name, count / stretch.instructions) for name, count in busiest)
+    return ", ".join(f"{name} {share:.0%}" for name, share in shares if share >= _LEAST_SHARE)
 
 
 def _cost_text(stretch: Stretch) -> str:

@@ -54,7 +54,7 @@ def says(finished, *parts, status=1):
 @pytest.mark.parametrize("npu", ["u55-256", "u85-256"])
 def test_a_stream_for_another_npu_faults(firmware, boot, npu):
     finished = boot(firmware('puts(infer() ? "done" : "invoke failed");'), "--npu", npu)
-    says(finished, f"model was compiled for ethos-u55-128, and this NPU is an ethos-{npu}", "--npu ethos-u55-128")
+    says(finished, f"'model' was compiled for ethos-u55-128, and this NPU is an ethos-{npu}", "--npu ethos-u55-128")
     assert "invoke failed" in finished.out
 
 
