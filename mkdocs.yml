@@ -34,6 +34,8 @@ nav:
   - How to:
       - how-to/run-a-model.md
       - how-to/run-from-firmware.md
+      - how-to/boot-firmware.md
+      - how-to/replace-the-fvp.md
       - how-to/run-tosa.md
       - how-to/use-python.md
       - how-to/time-on-a-board.md
@@ -61,6 +63,7 @@ nav:
       - reference/constants.md
       - reference/instructions.md
       - reference/registers.md
+      - reference/firmware.md
       - reference/checks.md
       - reference/limits.md
       - reference/vela-faults.md

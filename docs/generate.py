@@ -90,7 +90,9 @@ output, and everything else on standard error.
 | 1 | Something was found: a mismatch, a hazard, a fault of the NPU, a model too large, or a limit that is not met. |
 | 2 | The input or the arguments cannot be used, or a file cannot be written. |
 | 130 | You pressed Ctrl-C. |
-| 141 | The reader of a pipe went away. |"""
+| 141 | The reader of a pipe went away. |
+
+`boot` exits with [the firmware's status](firmware.md#how-a-run-ends)."""
 
 PYTHON_INTRODUCTION = """\
 # Python

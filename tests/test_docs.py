@@ -19,6 +19,7 @@ import npusim
 from docs.generate import generated_pages
 from npusim.cli import main
 from npusim.debug.verification import tosa_reference
+from tests.firmware.building import make_example
 from tests.missing import give_up
 from tests.tosa_graph import TosaGraph
 
@@ -92,6 +93,8 @@ def test_the_examples_run_and_print_what_is_shown(page, demo_model, tmp_path, mo
     shutil.copy(demo_model, "build/demo.tflite")
     if page.name == "run-tosa.md":
         write_tosa_model(Path("model.tosa"))
+    if "make firmware" in page.read_text():
+        make_example(demo_model, "u55-128", tmp_path / "build/firmware")
 
     printed, names = None, {}
     for language, title, text in BLOCK.findall(page.read_text()):
