@@ -51,6 +51,15 @@ def test_a_stream_with_its_names():
     assert simulator.region(1)[:64].tolist() == list(range(64))
 
 
+def test_a_firmwares_trace(tmp_path):
+    npusim.Result.read_trace(VERSION_1 / "firmware_trace.json").write_trace(tmp_path / "again.json")
+    stretches = npusim.Result.read_trace(tmp_path / "again.json").to_dict()["stretches"]
+    assert [(each["name"], each["end"], each["instructions"]) for each in stretches[2:4]] == [
+        ("CPU before inference 2", 105, 66),
+        ("inference 2: copy.bin", 210, 0),
+    ]
+
+
 def test_a_stream_as_text(tmp_path):
     npusim.asm((VERSION_1 / "copy.s").read_text(), output=tmp_path / "copy.bin")
     assert (tmp_path / "copy.bin").read_bytes() == (VERSION_1 / "copy.bin").read_bytes()

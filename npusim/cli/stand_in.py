@@ -10,7 +10,7 @@ import click
 from npudriver import files
 from npusim.cli.boot import standard_input, tell_totals
 from npusim.cli.output import complain, print_fact, refuse_overwriting
-from npusim.firmware.fvp.executables import FVPS, write_executables
+from npusim.firmware.fvp.executables import FVPS, OPTIONS_RELEASE, write_executables
 
 
 @click.command("stand-in")
@@ -37,7 +37,7 @@ def _act_as(name: str, words: Sequence[str]) -> int:
     identity = f"npusim {version('npusim')}, standing in for {name}"
     complain(f"this is {identity}, and not Arm's FVP")
     if "--version" in words:
-        click.echo(identity)
+        click.echo(f"Takes the options of Fast Models [{OPTIONS_RELEASE}]. This is {identity}.")
         return 0
 
     from npusim.firmware.booting import boot

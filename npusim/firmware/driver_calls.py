@@ -1,7 +1,7 @@
 """Arm's driver refuses some jobs before it touches the NPU, and its caller then says only that invoke failed."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from npudriver import limits, payload
@@ -20,6 +20,7 @@ from npusim.firmware.symbols import Symbols
 
 # In every release that has them, these take: the driver, the payload, its size, the bases, their sizes and their count.
 _ENTRIES = ("ethosu_invoke_async", "ethosu_invoke_v3", "ethosu_invoke")
+_FAST_REGION = 2
 
 
 class DriverCalls:
@@ -33,6 +34,7 @@ class DriverCalls:
         self._findings = findings
         self.entries = {symbol.address for symbol in symbols.functions_called(*_ENTRIES)}
         self._launches_at_call: int | None = None  # at the latest
+        self._likeliest_reason = ""  # for which that call would be refused
 
     def examine(self, registers: Registers) -> None:
         """For a CPU that is at one of the entries. A function of that name with other arguments is passed over."""
@@ -47,7 +49,8 @@ class DriverCalls:
             self._launches_at_call = self._launcher.launches
             for reason in self._reasons(compiled, address + len(payload.header_of(data)), bases):
                 self._findings.failure(f"the driver will refuse the job: {reason}")
-            self._launcher.declared_sizes = struct.unpack(f"<{count}I", self._read(sizes_at, 4 * count))
+            sizes = self._launcher.declared_sizes = struct.unpack(f"<{count}I", self._read(sizes_at, 4 * count))
+            self._likeliest_reason = _likeliest_reason(data, sizes)
 
     def explain_refusal(self, attached: AttachedNpu, is_cut_short: bool) -> None:
         """At the end of a run in which nothing else has gone wrong, says what may have kept a job from the NPU."""
@@ -67,10 +70,7 @@ class DriverCalls:
                 f"another family than the {npu.name}. --npu names the NPU, and a model must be compiled for it too"
             )
         elif self._launches_at_call == self._launcher.launches:
-            self._findings.failure(
-                "the driver refused the job without starting the NPU. It does so if the model needs more fast "
-                "memory than ethosu_init was given, or if its payload is of a newer kind than the driver"
-            )
+            self._findings.failure(f"the driver refused the job without starting the NPU. {self._likeliest_reason}")
         elif not has_run:
             self._explain_idleness()
 
@@ -102,3 +102,11 @@ class DriverCalls:
         if not corstone.memory_at(address, size):
             raise Error(corstone.why_outside(address, size))
         return self._bus.read(address, size)
+
+
+def _likeliest_reason(data: bytes, sizes: Sequence[int]) -> str:
+    if not data.startswith(payload.MAGICS[0]):
+        return "Only its newest releases take a COP2 payload; compile with --cop-format COP1"
+    if len(sizes) > _FAST_REGION and sizes[_FAST_REGION]:
+        return f"The model needs {sizes[_FAST_REGION]:,} bytes of fast memory; was ethosu_init given less?"
+    return "Its log should say why"

@@ -87,11 +87,16 @@ class Guest:
         self._console.exchange()
         self._npu.catch_up()
         if self._signs.is_over:
-            return self._signs.ending() if self._has_had_its_say() else None
+            return self._signalled_ending() if self._has_had_its_say() else None
         self._traps.faults.follow(self._cpu.registers())
         if self._npu.vain_polls > _MOST_VAIN_POLLS:
             return Ending(FINDING, f"the firmware polls the NPU {self._place()}, but that is stopped and stays so")
         return self._examine_silence() if self._is_due_for_examination() else None
+
+    def _signalled_ending(self) -> Ending:
+        """A sign with no status may still come from an exit that has one."""
+        ending = self._signs.ending()
+        return ending if ending.status else self._traps.exit or ending
 
     def _has_had_its_say(self) -> bool:
         executed = self._emulator.instructions()
@@ -115,8 +120,8 @@ class Guest:
         self._signs.search_unfinished_line()
         if self._signs.is_over or not self._stalls.is_waiting():
             return None
-        if parting := self._signs.parting():
-            return parting
+        if self._signs.has_parted or self._traps.exit:
+            return self._signalled_ending()
         cause = self._stalls.why_for_ever()
         return Ending(FINDING, cause) if cause else None
 

@@ -18,6 +18,7 @@ from npusim.results.recording import Recording
 from npusim.results.records import MemoryUse, Stretch
 
 MOST_STEPS = 200_000  # in a trace, since firmware may run for ever
+_NO_INFERENCE = "CPU, with no inference"
 _FEWEST_SAMPLES = 10  # in a stretch, for its functions' shares to mean something
 
 
@@ -102,12 +103,13 @@ class Journal:
     def exited(self, instructions: int) -> None:
         """Without this the last stretch is left out: it would count the loop in which firmware waits to be stopped."""
         self.sample(instructions, "")
-        if self._gap and self.inferences:
-            self._tallies.append(self._placed(self._gap, f"CPU after inference {self.inferences}"))
+        if self._gap:
+            name = f"CPU after inference {self.inferences}" if self.inferences else _NO_INFERENCE
+            self._tallies.append(self._placed(self._gap, name))
             self._gap = None
 
     def stretches(self) -> list[Stretch]:
-        tallies = self._tallies or [self._placed(self._gap or _Tally("", 0, 0), "CPU, with no inference")]
+        tallies = self._tallies or [self._placed(self._gap or _Tally("", 0, 0), _NO_INFERENCE)]
         return [tally.stretch() for tally in tallies]
 
     def traced(self, name: str, target: Target, notes: Sequence[str]) -> Traced:

@@ -49,18 +49,19 @@ class Signs:
         """Only for when no more is coming, or a pattern for a number would match its first digit."""
         self._search(self._text)
 
+    @property
+    def has_parted(self) -> bool:
+        """Whether one of the usual signs has come, even if that was not to end the run."""
+        return self._after_eot is not None or END_OF_TRANSMISSION in self._text or END_TAG in self._text
+
     def ending(self) -> Ending:
-        """As the firmware has given it."""
+        """As the firmware has given it. With no status, it is 0."""
         if codes := _EXIT_CODE.findall(self._text):
             return exit_with(int(codes[-1][:20]))
-        is_code = self._after_eot is not None and len(self._after_eot) == 1 and self._after_eot != b"\n"
-        return Ending(self._after_eot[0] if self._after_eot and is_code else FINE)
-
-    def parting(self) -> Ending | None:
-        """Of firmware that has stopped after one of the usual signs, even if that was not to end the run."""
-        usual = Signs(Wishes())
-        usual.shown_of(self._text)
-        return usual.ending() if usual.is_over else None
+        after = self._after_eot
+        if after is None and END_OF_TRANSMISSION in self._text:
+            after = self._text.rpartition(END_OF_TRANSMISSION)[2]
+        return Ending(after[0] if after and len(after) == 1 and after != b"\n" else FINE)
 
     def _search(self, text: bytes) -> None:
         if self._wishes.expected and not self.has_expected:

@@ -70,8 +70,8 @@ class Stalls:
             return f"the firmware has stopped {place}"
         if sleeps and not may_wake:
             return f"{never}: the NPU is not running, and no timer or other device can interrupt; {_REMEDY}"
-        if not may_wake:
-            self._findings.note(f"the firmware is in an endless loop, and the NPU is not running; {_REMEDY}")
+        state = "has stood still for some seconds" if may_wake else "is in an endless loop"
+        self._findings.note(f"the firmware {state}, and the NPU is not running; {_REMEDY}")
         return ""
 
     def why_unheeded(self) -> str:

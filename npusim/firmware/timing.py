@@ -52,7 +52,7 @@ def timing_of(launch: Launch, job: Job, used: Sequence[int], target: Target, ada
     limits = {kind: each._replace(burst_bytes=system.port(kind).max_burst) for kind, each in launch.limits.items()}
     as_timed = Launch(stream, launch.size, bases, limits)
     if system.board is None:
-        return Timing(system, overrides, as_timed, {}, list(_crossings(launch, used)) if programmed else [])
+        return Timing(system, overrides, as_timed, {}, list(_crossings(launch, used)))
 
     lie_in = {stream: _guest_memory(launch.stream)} | {bases[n]: _guest_memory(launch.bases[n]) for n in used}
     memories = {pointer: _counterpart(memory, system.board) for pointer, memory in lie_in.items()}
@@ -105,5 +105,5 @@ def _crossings(launch: Launch, used: Sequence[int]) -> Iterator[str]:
         if (memory.kind == "sram") != (base.port == "sram"):
             yield (
                 f"region {region} lies in the {memory.name} but goes through the {base.port} port, "
-                "so that port's timing adapter sets its speed"
+                "so that port counts its traffic and that port's adapter sets its speed"
             )

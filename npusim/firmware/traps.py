@@ -5,7 +5,7 @@ from npusim.firmware import corstone
 from npusim.firmware.attached import AttachedNpu
 from npusim.firmware.cpu_faults import CpuFaults
 from npusim.firmware.driver_calls import DriverCalls
-from npusim.firmware.findings import Ending, Findings
+from npusim.firmware.findings import Ending, Findings, exit_with
 from npusim.firmware.image import Image
 from npusim.firmware.instructions import NOP, accesses, skipping, text_of, transfer_in
 from npusim.firmware.journal import Journal
@@ -32,6 +32,7 @@ class Traps:
         self.driver_calls = driver_calls
         self.faults = CpuFaults(emulator, image.symbols, findings)
         self.served = 0  # accesses to the NPU, and semihosting calls
+        self.exit: Ending | None = None  # once the C library's exit has been called, which may then only loop
         self._emulator = emulator
         self._cpu = emulator.cpu
         self._symbols = image.symbols
@@ -68,6 +69,7 @@ class Traps:
                 self.driver_calls.examine(registers)
             elif address in self._exits:
                 self._journal.exited(self._emulator.instructions())
+                self.exit = exit_with(registers[0])
             self._cpu.step()  # past the breakpoint
         return None
 

@@ -75,6 +75,12 @@ def test_each_sign_of_the_end_gives_its_status(firmware, boot, text):
     assert (finished.status, "\4" in finished.out) == (ENDINGS[text], False)
 
 
+@pytest.mark.parametrize("farewell", ["", "EXITTHESIM"])
+def test_an_exit_that_only_loops_still_gives_its_status(firmware, boot, farewell):
+    own_exit = f'APART void _sys_exit(int status) {{ puts("{farewell}"); for (;;) {{}} }}'
+    assert boot(firmware("_sys_exit(12);", own_exit)).status == 12
+
+
 def test_a_timeout_still_dumps_and_traces(firmware, npusim, tmp_path):
     image = firmware(f"REGISTER(0x80000000) = 0x21214B4F; {FOR_EVER}")
     finished = npusim("boot", image, "--timeout", "1.5", "--dump", "memory.bin@0x80000000,4", "--trace")

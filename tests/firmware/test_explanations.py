@@ -70,9 +70,10 @@ def test_a_driver_that_refuses_a_misaligned_arena_is_explained(firmware, boot):
     says(finished, "the driver will refuse the job", "region 1 is misaligned", "(8 bytes into 'arena')")
 
 
-def test_a_driver_that_lacks_fast_memory_is_explained(firmware, boot):
+def test_a_driver_that_lacks_fast_memory_is_explained(firmware, kit, boot):
     image = firmware("invoke(MODEL_ARENA_BYTES);", f"#define FAST_ROOM 16\n{FUSSY_DRIVER}", npu="u65-256")
-    says(boot(image), "the driver refused the job", "more fast memory")
+    fast = next(each.size for each in Simulator(kit("u65-256").model).program.memories if each.role == "fast")
+    says(boot(image), "the driver refused the job", f"needs {fast:,} bytes of fast memory")
 
 
 def test_a_driver_that_takes_the_job_is_left_in_peace(firmware, boot):

@@ -1,6 +1,7 @@
 """The executables that take the FVPs' place, with the options that real scripts pass."""
 
 import os
+import re
 import shlex
 import subprocess
 
@@ -38,6 +39,7 @@ def test_a_script_finds_them_on_its_path_and_is_told_that_they_are_npusim(kit, n
     ran = subprocess.run(script, shell=True, env=environment, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert (ran.returncode, "The output is right." in ran.stdout) == (0, True), ran.stderr
     assert ran.stderr.count("this is npusim") == 2
+    assert re.search(r"\d+\.\d+", ran.stdout)[0] == "11.24"
     assert "1 inference on ethos-u55-128" in ran.stderr
     assert not [
         line for line in ran.stderr.splitlines() if line.startswith(("E", "F"))

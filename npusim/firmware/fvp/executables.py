@@ -21,6 +21,8 @@ FVPS = {
     "FVP_Corstone_SSE-300_Ethos-U65": Fvp("u65", 256, "mps3_board.", ""),
     "FVP_Corstone_SSE-320": Fvp("u85", 256, "mps4_board.", "mps4_board.subsystem."),
 }
+# Arm's and Zephyr's scripts refuse an FVP unless --version names a release that they know.
+OPTIONS_RELEASE = "11.24.0"
 _HEAD = b"#!/bin/sh\n# Written by 'npusim stand-in'. This is npusim, and not Arm's FVP.\n"
 
 
