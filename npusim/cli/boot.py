@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
@@ -94,7 +94,7 @@ def command(
     for path in written:
         files.require_writable(path)
 
-    booted = boot(asked, standard_input(), sys.stdout.buffer, complain)
+    booted = boot(asked, standard_input(), standard_output(), complain)
     tell_totals(booted)
     if booted.traced and trace_file is not None:
         booted.traced.result.write_trace(trace_file)
@@ -113,6 +113,12 @@ def standard_input() -> int | None:
     with suppress(AttributeError, OSError, ValueError):
         return sys.stdin.fileno()
     return None
+
+
+def standard_output() -> BinaryIO:
+    if sys.stdout is None:
+        raise Error("standard output is closed, so the console has nowhere to go; send it to /dev/null instead")
+    return sys.stdout.buffer
 
 
 def tell_totals(booted: "Booted") -> None:

@@ -1,6 +1,5 @@
 import os
 import shlex
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import click
 
 from npudriver import files
-from npusim.cli.boot import standard_input, tell_totals
+from npusim.cli.boot import standard_input, standard_output, tell_totals
 from npusim.cli.output import complain, print_fact, refuse_overwriting
 from npusim.firmware.fvp.executables import FVPS, OPTIONS_RELEASE, write_executables
 
@@ -51,7 +50,7 @@ def _act_as(name: str, words: Sequence[str]) -> int:
         files.require_writable(path)
     with ExitStack() as stack:
         source = standard_input() if in_file == STANDARD_STREAM else stack.enter_context(open(in_file)).fileno()
-        sink = sys.stdout.buffer if out_file == STANDARD_STREAM else stack.enter_context(open(out_file, "wb"))
+        sink = standard_output() if out_file == STANDARD_STREAM else stack.enter_context(open(out_file, "wb"))
         booted = boot(plan, source, sink, complain)
     if wants_totals:
         tell_totals(booted)

@@ -3,6 +3,7 @@
 The two clocks are not tied, since instructions are not cycles. The NPU's time passes when the CPU waits for it.
 """
 
+import time
 from collections import Counter
 
 from npudriver.errors import Error
@@ -18,23 +19,24 @@ _WORD_BYTES = 4
 _FIRST_STRIDE = 64  # cycles that pass when a register is first polled; each further poll doubles them
 _LONGEST_STRIDE = 1 << 40
 _IDLE_READS = 64  # of one register, before a stopped NPU is taken to be polled
-_HEAD_START = 10_000  # instructions in which the CPU can get from starting the NPU to waiting for it
+_WAKING_SECONDS = 1
+_HEAD_START = 2_000  # instructions in which the CPU can get from starting the NPU to waiting for it
 
 
 class AttachedNpu:
     def __init__(self, emulator: Emulator, launcher: Launcher, journal: Journal, findings: Findings) -> None:
         self._emulator, self._launcher, self._journal = emulator, launcher, journal
+        self._findings = findings
         self._npu = Peripheral(launcher.npu, launcher.run, findings.unmodelled)
         self.has_been_read = False
         self.has_been_written = False
         self.is_running = False
         self.interrupt = False
         self.is_unheeded = False  # it has interrupted, and the firmware has not touched it since
-        self.vain_polls = 0  # reads in a row of a stopped NPU, which all gave the same
         self._reads: Counter[int] = Counter()  # of each register, since the last write
-        self._values: dict[int, int] = {}  # that they gave
         self._stride = _FIRST_STRIDE
-        self._started_at = 0  # the CPU's instructions
+        self._started_at = 0  # the CPU's instructions, at the run's start or its latest interrupt
+        self._raised_at = 0.0
 
     def load(self, address: int, size: int) -> int:
         offset, byte = divmod(_offset_of(address), _WORD_BYTES)
@@ -52,11 +54,12 @@ class AttachedNpu:
                 return
         self.has_been_written = True
         self.is_unheeded = False
-        self.vain_polls = 0
         self._reads.clear()
         self._stride = _FIRST_STRIDE
         if offset == registers.CMD.offset and not self.is_running:
             self._started_at = self._emulator.instructions()
+        if offset == registers.RESET.offset and self.is_running:
+            self._findings.failure("the firmware reset the NPU in mid-run, which on hardware leaves no result")
         self._npu.write(offset, value)
         self._follow()
 
@@ -66,7 +69,9 @@ class AttachedNpu:
             return
         remaining = self._npu.cycles_to_signal
         executed = self._emulator.instructions() - self._started_at
-        if executed >= min(remaining, _HEAD_START) or self._emulator.cpu.is_asleep():
+        # After an interrupt in mid-run, a CPU that is asleep may only not have woken yet.
+        may_be_waking = self.is_unheeded and time.monotonic() < self._raised_at + _WAKING_SECONDS
+        if executed >= min(remaining, _HEAD_START) or (self._emulator.cpu.is_asleep() and not may_be_waking):
             self._npu.advance(remaining)
             self._follow()
 
@@ -82,11 +87,7 @@ class AttachedNpu:
             self._follow()
         self.has_been_read = True
         self.is_unheeded = False
-        value = self._npu.read(offset)
-        is_vain = not self.is_running and self._values.get(offset) == value
-        self.vain_polls = self.vain_polls + 1 if is_vain else 0
-        self._values[offset] = value
-        return value
+        return self._npu.read(offset)
 
     def _follow(self) -> None:
         """Passes on what has changed in the NPU."""
@@ -96,6 +97,8 @@ class AttachedNpu:
         if self._npu.interrupt != self.interrupt:
             self.interrupt = self.is_unheeded = self._npu.interrupt
             self._emulator.bus.set_interrupt(corstone.NPU_INTERRUPT, self.interrupt)
+            if self.interrupt and self.is_running:
+                self._started_at, self._raised_at = self._emulator.instructions(), time.monotonic()
 
 
 def _offset_of(address: int) -> int:

@@ -37,12 +37,20 @@ class Console:
     def exchange(self) -> None:
         """Passes on whatever waits, in both directions. It never waits for input."""
         self.drain()
-        if self._source is not None and not _is_readable(self.uart_reads) and _is_readable(self._source):
+        if self._source is None or _is_readable(self.uart_reads):
+            return
+        if _foreground_of(self._source) not in (None, os.getpgrp()):  # a job in the background would be stopped
+            return
+        try:
+            if not _is_readable(self._source):
+                return
             data = os.read(self._source, select.PIPE_BUF)  # so much always fits into the empty pipe
-            os.write(self._to_uart, data)
-            self.traffic += len(data)
-            if not data:
-                self._source = None
+        except OSError:  # as under nohup
+            data = b""
+        os.write(self._to_uart, data)
+        self.traffic += len(data)
+        if not data:
+            self._source = None
 
     def drain(self) -> None:
         with suppress(BlockingIOError):
@@ -55,10 +63,8 @@ class Console:
 
     def read(self, size: int, seconds: float) -> bytes | None:
         """Input that does not go through the UART. It is empty at the end, and None if none came in that time."""
-        if self._source is not None and not _is_readable(self.uart_reads):
-            _is_readable(self._source, seconds)
         self.exchange()
-        if _is_readable(self.uart_reads):
+        if not self.input_has_ended and _is_readable(self.uart_reads, seconds):
             with suppress(BlockingIOError):  # the UART may just have taken the last byte
                 return os.read(self.uart_reads, size)
         return b"" if self.input_has_ended else None
@@ -77,15 +83,15 @@ def _is_readable(descriptor: int, seconds: float = 0) -> bool:
 def as_serial_terminal(source: int | None) -> Iterator[None]:
     """On a terminal, each key goes out at once and is not echoed, since firmware does its own echoing."""
     with ExitStack() as stack:
-        if source is not None and _is_our_terminal(source):
+        if source is not None and _foreground_of(source) == os.getpgrp():
             stack.callback(termios.tcsetattr, source, termios.TCSADRAIN, termios.tcgetattr(source))
             tty.setcbreak(source, termios.TCSADRAIN)
         yield
 
 
-def _is_our_terminal(descriptor: int) -> bool:
-    """A job in the background must leave the terminal alone."""
+def _foreground_of(descriptor: int) -> int | None:
+    """The group of processes that may use it, if it is our terminal."""
     try:
-        return os.tcgetpgrp(descriptor) == os.getpgrp()
+        return os.tcgetpgrp(descriptor)
     except OSError:
-        return False
+        return None

@@ -56,6 +56,11 @@ def memory_at(address: int, size: int = 1) -> GuestMemory | None:
     return next((memory for memory in MEMORIES if memory.holds(address, size)), None)
 
 
+def is_flash(address: int) -> bool:
+    """That can only be read."""
+    return any(memory.kind == "flash" and memory.holds(address) for memory in MEMORIES)
+
+
 def unaliased(address: int) -> int:
     """The lowest address of the same byte."""
     memory = memory_at(address)

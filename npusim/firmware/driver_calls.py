@@ -47,8 +47,10 @@ class DriverCalls:
             compiled = payload.read_payload(data)
             bases = struct.unpack(f"<{count}Q", self._read(bases_at, 8 * count))
             self._launches_at_call = self._launcher.launches
-            for reason in self._reasons(compiled, address + len(payload.header_of(data)), bases):
-                self._findings.failure(f"the driver will refuse the job: {reason}")
+            stream_address = address + len(payload.header_of(data))
+            model = self._models.streams(compiled, stream_address, self._launcher.npu)[0].model
+            for reason in self._reasons(model.name, compiled, stream_address, bases):
+                self._findings.failure(f"the driver will refuse the job: {reason}", model.identity)
             sizes = self._launcher.declared_sizes = struct.unpack(f"<{count}I", self._read(sizes_at, 4 * count))
             self._likeliest_reason = _likeliest_reason(data, sizes)
 
@@ -58,13 +60,15 @@ class DriverCalls:
             return
         npu, has_run = self._launcher.npu, self._launcher.launches > 0
         compiled_for = {each: each.npu for each in self._models.sightings if each.npu}
-        if not has_run and compiled_for and npu not in compiled_for.values():
+        # Firmware that merely holds a model may want no more than to read which NPU it has.
+        means_to_run = attached.has_been_written or any(each.file for each in compiled_for)
+        if means_to_run and not has_run and compiled_for and npu not in compiled_for.values():
             model, other = next(iter(compiled_for.items()))
             self._findings.failure(f"the NPU never ran: {wrong_npu(model.name, other, npu)}")
         elif is_cut_short:  # perhaps just before it would have started the NPU
             return
         elif not attached.has_been_written:
-            say = self._findings.failure if compiled_for else self._findings.note  # it may have wanted no more
+            say = self._findings.failure if means_to_run else self._findings.note
             say(
                 f"the firmware read which NPU this is, and went no further, as a driver does that is built for "
                 f"another family than the {npu.name}. --npu names the NPU, and a model must be compiled for it too"
@@ -88,9 +92,8 @@ class DriverCalls:
                     "that is misaligned, or a fast memory that is too small; with the image's symbols npusim can tell"
                 )
 
-    def _reasons(self, compiled: Payload, stream_address: int, bases: tuple[int, ...]) -> Iterator[str]:
-        npu = self._launcher.npu
-        if problem := mismatch(self._models.streams(compiled, stream_address, npu)[0].model.name, compiled, npu):
+    def _reasons(self, name: str, compiled: Payload, stream_address: int, bases: tuple[int, ...]) -> Iterator[str]:
+        if problem := mismatch(name, compiled, self._launcher.npu):
             yield problem
         pointers = {"the command stream": stream_address}
         pointers |= {f"the base pointer of region {number}": base for number, base in enumerate(bases)}

@@ -24,11 +24,11 @@ class Findings:
         self._say = say
         self.said: dict[str, None] = {}  # in order
         self._status = FINE
-        self._has_failed = False
+        self._failed: set[str] = set()  # the models whose latest inference failed; "" stands for any
 
     @property
     def status(self) -> int:
-        return self._status or (FINDING if self._has_failed else FINE)
+        return self._status or (FINDING if self._failed else FINE)
 
     def note(self, sentence: str) -> None:
         """It does not change the status."""
@@ -36,13 +36,13 @@ class Findings:
             self.said[sentence] = None
             self._say(sentence)
 
-    def failure(self, sentence: str) -> None:
-        """An inference failed, and the firmware could see that. It counts until another succeeds."""
+    def failure(self, sentence: str, model: str = "") -> None:
+        """An inference failed, and the firmware could see that. It counts until a success of that model, if any."""
         self.note(sentence)
-        self._has_failed = True
+        self._failed.add(model)
 
-    def success(self) -> None:
-        self._has_failed = False
+    def success(self, model: str) -> None:
+        self._failed -= {model, ""}
 
     def damage(self, sentence: str) -> None:
         """Nothing tells the firmware of it, so nothing mends it."""

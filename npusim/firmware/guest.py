@@ -17,10 +17,10 @@ from npusim.firmware.traps import Traps
 
 _THUMB_STATE = 1 << 24  # in XPSR
 # The seconds between looks at the CPU: while the NPU runs, while functions are sampled, and otherwise.
-_WAITING_PERIOD, _SAMPLING_PERIOD, _USUAL_PERIOD = 0.001, 0.002, 0.01
+_WAITING_PERIOD, _SAMPLING_PERIOD, _USUAL_PERIOD = 0.0001, 0.002, 0.01
 _FIRST_SILENCE, _LONGEST_PAUSE = 0.25, 1.0  # seconds before a silent CPU is examined, and between examinations
 _LAST_WORDS = 20_000  # instructions in which firmware that has signalled its end can still give its status
-_MOST_VAIN_POLLS = 5_000
+_MOST_VAIN_POLLS = 500
 
 
 class Guest:
@@ -51,7 +51,8 @@ class Guest:
 
     def _reset(self) -> None:
         for piece in self._image.pieces:
-            self._emulator.bus.write(piece.address, piece.data)
+            writer = self._cpu if corstone.is_flash(piece.address) else self._emulator.bus
+            writer.write(piece.address, piece.data)
         registers = self._cpu.registers()
         registers[SP], registers[PC] = self._emulator.bus.words(corstone.BOOT_ADDRESS, 2)
         registers[XPSR] = _THUMB_STATE
@@ -66,6 +67,8 @@ class Guest:
             self._console.drain()
             if self._journal.keeps_runs:
                 self._sample(stop)
+            if self._signs.is_over and self._traps.is_mishap(stop):  # what comes after the end does not count
+                return self._signalled_ending()
             ending = self._traps.serve(stop)
             if not ending and (stop == Stop.PAUSED or time.monotonic() > looked + _USUAL_PERIOD):
                 ending = self._look() or self._cut_short(outside_ending())
@@ -89,8 +92,8 @@ class Guest:
         if self._signs.is_over:
             return self._signalled_ending() if self._has_had_its_say() else None
         self._traps.faults.follow(self._cpu.registers())
-        if self._npu.vain_polls > _MOST_VAIN_POLLS:
-            return Ending(FINDING, f"the firmware polls the NPU {self._place()}, but that is stopped and stays so")
+        if self._traps.vain_polls > _MOST_VAIN_POLLS and (cause := self._stalls.why_polling_in_vain()):
+            return Ending(FINDING, cause)
         return self._examine_silence() if self._is_due_for_examination() else None
 
     def _signalled_ending(self) -> Ending:
@@ -99,6 +102,8 @@ class Guest:
         return ending if ending.status else self._traps.exit or ending
 
     def _has_had_its_say(self) -> bool:
+        if self._signs.has_expected:
+            return True
         executed = self._emulator.instructions()
         if self._signalled_at is None:
             self._signalled_at = executed
@@ -120,7 +125,7 @@ class Guest:
         self._signs.search_unfinished_line()
         if self._signs.is_over or not self._stalls.is_waiting():
             return None
-        if self._signs.has_parted or self._traps.exit:
+        if self._traps.exit or (self._signs.has_parted and self._stalls.has_settled()):
             return self._signalled_ending()
         cause = self._stalls.why_for_ever()
         return Ending(FINDING, cause) if cause else None
@@ -139,8 +144,10 @@ class Guest:
         self._journal.sample(self._emulator.instructions(), "")
         self._traps.driver_calls.explain_refusal(self._npu, ending.is_cut_short)
         registers = self._cpu.registers()
-        self._traps.faults.follow(registers)
-        if (number := exception_number(registers)) in FAULTS and not ending.cause:
+        number = exception_number(registers)
+        is_entering = registers[PC] in self._traps.faults.handlers  # and so has faulted only after its end
+        if number in FAULTS and not (ending.cause or is_entering):
+            self._traps.faults.follow(registers)
             self._findings.damage(f"the firmware ended in its {FAULTS[number]} handler")
         return ending
 

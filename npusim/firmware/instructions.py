@@ -108,6 +108,11 @@ def accesses(code: bytes, registers: Registers, windows: Sequence[range]) -> boo
     return transfer is not None and any(transfer.address(registers) in window for window in windows)
 
 
+def uses_other_registers(code: bytes) -> bool:
+    """Whether the code starts with a floating-point or Helium instruction. All are encoded as a coprocessor's."""
+    return code[1] & 0xEC == 0xEC
+
+
 def text_of(code: bytes) -> str:
     found = _decoded(code)
     return f"'{found.mnemonic} {found.op_str}'" if found else f"the instruction {code.hex()}"

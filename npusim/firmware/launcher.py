@@ -78,17 +78,19 @@ class Launcher:
         """A `Peripheral` calls this."""
         self.launches += 1
         declared, self.declared_sizes = self.declared_sizes, ()
+        identity = ""
         try:
             compiled = self._payload(launch)
             alike = self._models.streams(compiled, launch.stream.address, self.npu)
             stream = next((each for each in alike if each.follows(self._journal.latest)), alike[0])
+            identity = stream.model.identity
             if problem := mismatch(stream.model.name, stream.node.payload, self.npu):
                 raise Fault(problem)
             outcome = self._run(stream, launch, declared)
         except Fault as fault:
-            self._findings.failure(f"the NPU stopped: {fault}")
+            self._findings.failure(f"the NPU stopped: {fault}", identity)
             return Outcome(fault=fault)
-        self._findings.success()
+        self._findings.success(identity)
         return outcome
 
     def _payload(self, launch: Launch) -> Payload:
@@ -129,7 +131,7 @@ class Launcher:
         return outcome
 
     def _require_unprotected(self, address: int) -> None:
-        if self._emulator.bus.is_blocked(address):
+        if not corstone.is_flash(address) and self._emulator.bus.is_blocked(address):
             raise Error(
                 f"a memory protection controller keeps the NPU from {self._symbols.data_text(address)}. "
                 "The NPU is a secure master here, and memory that the firmware has made non-secure is not modelled"

@@ -55,6 +55,11 @@ class Model:
     is_bare: bool = False  # only a stream was found, so nothing says how large its regions are
 
     @property
+    def identity(self) -> str:
+        """Empty for a bare stream, which may be any model's."""
+        return "" if self.is_bare else self.name
+
+    @property
     def program(self) -> Program:
         return self.deployment.program
 

@@ -82,6 +82,8 @@ class Regions:
             memory = corstone.memory_at(base)
             if memory and not problem and not memory.holds(base, use.span.end):
                 problem = self._leaving(use, _Bound(memory.size - memory.offset_of(base), f"the {memory.name} ends"))
+            if use.is_write and not problem and corstone.is_flash(base):
+                problem = f"it writes to {self._title(region)}, at {self._symbols.data_text(base)}, which is in flash"
             if problem:
                 raise Fault(problem, "bus_abort", use.offset, use.layer)
 

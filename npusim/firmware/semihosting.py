@@ -24,6 +24,7 @@ _CONSOLE = ":tt"
 _FEATURES = ":semihosting-features"
 _FEATURE_BYTES = b"SHFB\x03"  # an exit may give a status, and the console may be opened as standard error
 _WAIT_SECONDS = 0.02
+_MOST_EMPTY_READS = 200
 _TEXT_CHUNK = 256
 
 
@@ -57,6 +58,7 @@ class Semihosting:
         self._bus, self._console, self._findings, self._on_read = bus, console, findings, on_read
         self._files: dict[int, BinaryIO | None] = {}  # by handle; None is the console
         self._errno = 0
+        self._empty_reads = 0  # of the console, in a row
         self._started = time.monotonic()
         self._calls: dict[int, Callable[[int], int | Ending]] = {
             0x01: self._open,
@@ -92,6 +94,8 @@ class Semihosting:
         if number not in self._calls:
             name = {0x0D: " (SYS_TMPNAM)", 0x12: " (SYS_SYSTEM)"}.get(number, "")
             raise Error(f"the firmware makes semihosting call {number:#x}{name}, which npusim does not offer")
+        if self._empty_reads > _MOST_EMPTY_READS:
+            return Ending(FINDING, "the firmware waits for the console, and standard input has ended")
         try:
             return self._calls[number](argument)
         except OSError as error:
@@ -169,6 +173,7 @@ class Semihosting:
         data = self._console.read(size, _WAIT_SECONDS)
         if data is None:
             raise NoInputYetError
+        self._empty_reads = 0 if data else self._empty_reads + 1
         return data
 
     def _seek(self, block: int) -> int:
@@ -188,12 +193,12 @@ class Semihosting:
         return min(length, _FAILED)
 
     def _remove(self, block: int) -> int:
-        self._path(self._name(*self._words(block, 2))).unlink()
+        self._entry(self._name(*self._words(block, 2))).unlink()
         return 0
 
     def _rename(self, block: int) -> int:
         words = self._words(block, 4)
-        self._path(self._name(*words[:2])).rename(self._path(self._name(*words[2:])))
+        self._entry(self._name(*words[:2])).rename(self._entry(self._name(*words[2:])))
         return 0
 
     def _command_line(self, block: int) -> int:
@@ -221,12 +226,20 @@ class Semihosting:
 
     def _path(self, name: str) -> Path:
         """Links are followed first, so that none leads out of the folder."""
-        path = Path(os.path.realpath(self._folder / name))
+        return self._inside(Path(os.path.realpath(self._folder / name)), name)
+
+    def _inside(self, path: Path, name: str) -> Path:
         if self._folder not in path.parents:
             self._findings.note(f"the firmware may not use '{name}', which is outside the folder {self._folder}")
             raise OSError(errno.EACCES, "it is outside the folder")
         self._findings.note(f"the firmware uses files in {self._folder}, and can reach no others")
         return path
+
+    def _entry(self, name: str) -> Path:
+        """A link itself, and not what it leads to. Both must lie in the folder."""
+        self._path(name)
+        given = self._folder / name
+        return self._inside(Path(os.path.realpath(given.parent), given.name), name)
 
     def _name(self, address: int, length: int) -> str:
         return os.fsdecode(self._bytes(address, length).partition(b"\0")[0])

@@ -3,10 +3,11 @@
 import re
 from typing import NamedTuple
 
-from npusim.firmware.findings import FINE, Ending, exit_with
+from npusim.firmware.findings import FINDING, FINE, Ending, exit_with
 
 END_OF_TRANSMISSION, END_TAG = b"\x04", b"EXITTHESIM"
 _EXIT_CODE = re.compile(rb"Application exit code: (-?\d+)")
+_FAREWELL = re.compile(rb"(?:\x04(?P<after>\s*|.)|%s\s*)\Z" % END_TAG, re.DOTALL)
 _KEPT_BYTES = 1 << 16  # of the latest text, which is as much as a pattern can span
 
 
@@ -51,17 +52,22 @@ class Signs:
 
     @property
     def has_parted(self) -> bool:
-        """Whether one of the usual signs has come, even if that was not to end the run."""
-        return self._after_eot is not None or END_OF_TRANSMISSION in self._text or END_TAG in self._text
+        """Whether the output ends with one of the usual signs, even if that was not to end the run."""
+        return bool(_FAREWELL.search(self._text))
 
     def ending(self) -> Ending:
         """As the firmware has given it. With no status, it is 0."""
         if codes := _EXIT_CODE.findall(self._text):
             return exit_with(int(codes[-1][:20]))
         after = self._after_eot
-        if after is None and END_OF_TRANSMISSION in self._text:
-            after = self._text.rpartition(END_OF_TRANSMISSION)[2]
-        return Ending(after[0] if after and len(after) == 1 and after != b"\n" else FINE)
+        if after is None:
+            farewell = _FAREWELL.search(self._text)
+            after = (farewell and farewell["after"]) or b""
+        if len(after) == 1 and after != b"\n":
+            return Ending(after[0])
+        if after.replace(END_TAG, b"").strip():
+            return Ending(FINDING, "the byte 0x04 ended the run, but the firmware gave no status and had more to say")
+        return Ending(FINE)
 
     def _search(self, text: bytes) -> None:
         if self._wishes.expected and not self.has_expected:

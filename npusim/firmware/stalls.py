@@ -10,7 +10,7 @@ from npusim.firmware.attached import AttachedNpu
 from npusim.firmware.console import Console
 from npusim.firmware.cpu_faults import FAULTS, exception_number
 from npusim.firmware.findings import Findings
-from npusim.firmware.instructions import WFE, WFI, accesses, skipping
+from npusim.firmware.instructions import WFE, WFI, accesses, skipping, uses_other_registers
 from npusim.firmware.qemu.debugger import PC, Debugger, Stop
 from npusim.firmware.symbols import Symbols
 
@@ -48,6 +48,18 @@ class Stalls:
             self._loop, self._since = loop, time.monotonic()
         return bool(loop)
 
+    def has_settled(self) -> bool:
+        """For a CPU that is waiting: whether no timer can end that, or none has for some time."""
+        return not self._may_wake() or time.monotonic() - self._since >= _PATIENCE_SECONDS
+
+    def why_polling_in_vain(self) -> str:
+        """For a CPU that keeps reading a stopped NPU. It is empty if an interrupt or input may yet lead it on."""
+        place = self._symbols.code_text(self._cpu.registers()[PC])
+        if self._console.input_has_ended and not self._may_wake():
+            return f"the firmware polls the NPU {place}, but that is stopped and stays so"
+        self._findings.note("the firmware keeps polling the NPU while that is stopped, which is slow to simulate")
+        return ""
+
     def why_for_ever(self) -> str:
         """For a CPU that is waiting. It is empty if there is hope, or if the firmware may mean to stay there."""
         registers = self._cpu.registers()
@@ -56,9 +68,9 @@ class Stalls:
             return f"the {FAULTS[number]} handler never returns: it waits {place}"
         if number == _FIRST_INTERRUPT + corstone.NPU_INTERRUPT:
             return f"the handler of the NPU's interrupt never returns: it waits {place}; is that the default handler?"
-        may_wake = self._may_wake()
-        if may_wake and time.monotonic() - self._since < _PATIENCE_SECONDS:
+        if not self.has_settled():
             return ""
+        may_wake = self._may_wake()
         if any(step.reads_console for step in self._loop):
             waits = f"the firmware waits for the console {place}, and standard input has ended; {_REMEDY}"
             return waits if self._console.input_has_ended else ""
@@ -114,11 +126,11 @@ class Stalls:
         return frozenset()
 
     def _steps(self) -> Iterator[_Step]:
-        """They end before a breakpoint, and before any device but the console, since a device may change."""
+        """They end before a breakpoint, and where the registers do not show all that may change."""
         while True:
             registers = self._cpu.registers()
             code = self._cpu.read(registers[PC], 4)
-            if code is None or self._cpu.has_breakpoint(registers[PC]):
+            if code is None or uses_other_registers(code) or self._cpu.has_breakpoint(registers[PC]):
                 return
             if sleep := next((each for each in (*WFI, *WFE) if code.startswith(each)), None):
                 yield _Step(tuple(registers), sleeps=True)

@@ -33,6 +33,8 @@ class Traps:
         self.faults = CpuFaults(emulator, image.symbols, findings)
         self.served = 0  # accesses to the NPU, and semihosting calls
         self.exit: Ending | None = None  # once the C library's exit has been called, which may then only loop
+        self.vain_polls = 0  # accesses in a row to a stopped NPU, between which no register has changed
+        self._at_last_access: Registers = []
         self._emulator = emulator
         self._cpu = emulator.cpu
         self._symbols = image.symbols
@@ -64,14 +66,19 @@ class Traps:
             return self._semihost(registers)
         elif address in self.faults.handlers:
             self.faults.examine(registers)
-        elif self._cpu.has_breakpoint(address):
-            if address in self.driver_calls.entries:
-                self.driver_calls.examine(registers)
-            elif address in self._exits:
-                self._journal.exited(self._emulator.instructions())
-                self.exit = exit_with(registers[0])
+        elif address in self.driver_calls.entries:
+            self.driver_calls.examine(registers)
             self._cpu.step()  # past the breakpoint
+        elif address in self._exits:
+            self._journal.exited(self._emulator.instructions())
+            self.exit = exit_with(registers[0])
+            self._exits.remove(address)
+            self._cpu.remove_breakpoint(address)
         return None
+
+    def is_mishap(self, stop: Stop) -> bool:
+        """Whether the CPU has stopped for a reset or a fault."""
+        return stop == Stop.RESET or (stop == Stop.TRAPPED and self._cpu.registers()[PC] in self.faults.handlers)
 
     def _settle_watch(self, code: bytes, registers: Registers) -> None:
         """Our pause may have overtaken a watch. QEMU aborts if another fires before it has reported that one."""
@@ -88,6 +95,9 @@ class Traps:
         if transfer is None or PC in transfer.data:
             place = self._symbols.code_text(registers[PC])
             raise Error(f"the NPU's registers are used by {text_of(code)} {place}, which is not modelled")
+        is_vain = registers == self._at_last_access and not self.npu.is_running
+        self.vain_polls = self.vain_polls + 1 if is_vain else 0
+        self._at_last_access = registers
         self._carry_on(transfer.carry_out(registers, self.npu))
 
     def _semihost(self, registers: Registers) -> Ending | None:

@@ -3,6 +3,7 @@
 It knows no ports. A port is a way to a memory: the driver chooses one for each region, whatever lies there.
 """
 
+import mmap
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -31,7 +32,8 @@ class BusMemory:
 
     @classmethod
     def elsewhere(cls, name: str, address: int, size: int, remote: Remote) -> "BusMemory":
-        return cls(name, address, np.zeros(size, np.uint8), remote)  # pages that nothing touches cost nothing
+        # Pages that nothing touches cost nothing. Unlike NumPy's, a vast mapping of this kind cannot make a fork fail.
+        return cls(name, address, np.frombuffer(mmap.mmap(-1, size), np.uint8), remote)
 
     @property
     def end(self) -> int:

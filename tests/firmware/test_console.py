@@ -65,6 +65,7 @@ ENDINGS = {
     r"done\n\4": 0,
     r"done\n\4\n": 0,
     r"done\n\4\11": 9,
+    r"data\4 and more": 1,
     r"done\nEXITTHESIM\n": 0,
 }
 
@@ -75,10 +76,23 @@ def test_each_sign_of_the_end_gives_its_status(firmware, boot, text):
     assert (finished.status, "\4" in finished.out) == (ENDINGS[text], False)
 
 
-@pytest.mark.parametrize("farewell", ["", "EXITTHESIM"])
-def test_an_exit_that_only_loops_still_gives_its_status(firmware, boot, farewell):
-    own_exit = f'APART void _sys_exit(int status) {{ puts("{farewell}"); for (;;) {{}} }}'
-    assert boot(firmware("_sys_exit(12);", own_exit)).status == 12
+@pytest.mark.parametrize("body", ["for (;;) {}", 'for (;;) __asm("wfi");', 'puts("EXITTHESIM"); for (;;) {}'])
+def test_an_exit_that_only_loops_still_gives_its_status(firmware, boot, body):
+    assert boot(firmware("_sys_exit(12);", f"APART void _sys_exit(int status) {{ {body} }}")).status == 12
+
+
+@pytest.mark.parametrize("mishap", ["REGISTER(0xE000ED0C) = 0x05FA0004;", '__asm("bkpt 0");'])
+@pytest.mark.parametrize(("text", "options"), [(r"\4", ()), (r"PASS\n", ("--expect-output", "PASS"))])
+def test_what_comes_after_the_end_does_not_count(firmware, boot, text, options, mishap):
+    finished = boot(firmware(f'printf("{text}"); {mishap} for (;;) {{}}'), *options)
+    assert (finished.status, "HardFault" in finished.err) == (0, False)
+
+
+def test_input_that_cannot_be_read_is_no_input_and_closed_output_is_refused(kit):
+    command = f"{sys.executable} -m npusim boot {kit().example}"
+    assert subprocess.run(f"{command} 0>/dev/null", shell=True, capture_output=True).returncode == 0
+    ran = subprocess.run(f"{command} >&-", shell=True, capture_output=True, text=True)
+    assert (ran.returncode, "standard output is closed" in ran.stderr) == (2, True)
 
 
 def test_a_timeout_still_dumps_and_traces(firmware, npusim, tmp_path):
@@ -192,6 +206,18 @@ def test_the_calls_that_newlib_does_not_make(firmware, boot, tmp_path):
     finished = boot(image, "--command-line", "runner -m a.pte", typed="k")
     assert (finished.status, finished.out) == (1, "runner -m a.pte! k -1 -1 -1 0")
     assert (tmp_path / "moved").exists()
+
+
+def test_semihosting_removes_a_link_and_not_its_file(firmware, boot, tmp_path):
+    (tmp_path / "real").write_text("kept")
+    (tmp_path / "latest").symlink_to("real")
+    assert boot(firmware('return remove("latest");', semihosted=True)).status == 0
+    assert ((tmp_path / "real").read_text(), (tmp_path / "latest").is_symlink()) == ("kept", False)
+
+
+def test_a_semihosted_wait_for_input_that_has_ended_says_so(firmware, boot):
+    finished = boot(firmware("while (call(0x07, NULL) != 'q') {}", SEMIHOSTING_CALL))
+    assert (finished.status, "standard input has ended" in finished.err) == (1, True)
 
 
 def test_semihosting_runs_no_command(firmware, boot, tmp_path):

@@ -38,6 +38,10 @@ WITH_TICKS = f"""
     REGISTER(0xE000ED08) = (uint32_t)table;
     {TICKING}
 """
+FLOAT_COUNT = r"""
+    __asm volatile(".fpu fpv5-d16; vmov.f32 s0, #1.0; vmov s1, %0; 1: vsub.f32 s1, s1, s0; vcmp.f32 s1, #0;"
+                   "vmrs APSR_nzcv, fpscr; bgt 1b" : : "r"(12000000.0f) : "cc");
+"""
 TICK = "static volatile uint32_t ticks; static void tick(void) { ticks++; }"
 
 
@@ -82,8 +86,10 @@ def test_a_driver_that_takes_the_job_is_left_in_peace(firmware, boot):
     assert "driver" not in finished.err
 
 
-def test_a_driver_for_another_family_is_explained(firmware, boot):
-    says(boot(firmware("if (NPU(0x28) >> 28 == 2) infer();")), "built for another family than the ethos-u55-128")
+def test_a_driver_for_another_family_is_explained_and_fails_if_it_was_given_a_model(firmware, kit, boot):
+    image, cause = firmware("if (NPU(0x28) >> 28 == 2) infer();"), "built for another family than the ethos-u55-128"
+    says(boot(image), cause, status=0)
+    says(boot(image, "--data", f"{kit().model}@0x90000000"), cause)
 
 
 def test_firmware_with_no_model_may_just_read_which_npu_it_has(firmware, boot):
@@ -99,6 +105,7 @@ POINTERS = {
     "job.commands = memcpy(near, job.commands, MODEL_COMMAND_BYTES);": ("the command stream is at", "in the DTCM"),
     "job.commands = memcpy(arena + 20004, job.commands, MODEL_COMMAND_BYTES);": ("the command stream is misaligned",),
     "job.regions[ARENA] = (void *)0x313FE000;": ("outside region 1 (the arena)", "the SRAM ends after 8,192"),
+    "job.regions[ARENA] = (void *)0x38000000;": ("writes to region 1 (the arena), at 0x38000000", "in flash"),
     "job.command_bytes = 0;": ("QSIZE is 0",),
     "job.command_bytes -= 4;": ("the stream ends without OP_STOP",),
     "job.regions[ARENA] = (void *)0x80000000;": ("operation 'op0_", "behind the read-only ext port"),
@@ -121,6 +128,16 @@ def test_a_pointer_that_the_stream_never_uses_may_be_anything(firmware, boot):
 def test_firmware_that_recovers_from_a_fault_keeps_its_status(firmware, boot):
     code = "job.command_bytes -= 4; infer(); job.command_bytes += 4; return !(infer() && is_right());"
     says(boot(firmware(code)), "the NPU stopped", status=0)
+
+
+def test_another_streams_success_does_not_hide_a_models_failure(firmware, boot):
+    stop = 'static const uint32_t stop[4] __attribute__((section(".model"), aligned(16))) = {0xFFFF0000};'
+    code = "job.regions[WEIGHTS] = NULL; infer(); job.commands = stop; job.command_bytes = 4; return !infer();"
+    says(boot(firmware(code, stop)), "the NPU stopped", "1 inference")
+
+
+def test_a_run_that_a_reset_cuts_short_is_a_failure(firmware, boot):
+    says(boot(firmware("npu_init(); start(); npu_init();")), "reset the NPU in mid-run")
 
 
 def test_an_operation_that_leaves_its_arena_is_named_with_what_it_spoils(firmware, kit, boot, demo_model):
@@ -226,8 +243,13 @@ def test_polling_an_npu_that_was_never_started_is_named(firmware, boot):
 
 @pytest.mark.parametrize(
     "wait",
-    [f'{WITH_TICKS} while (ticks < 700) __asm("wfi");', "for (volatile int i = 0; i < 12000000; i++) {}"],
-    ids=["a timer", "a count in memory"],
+    [
+        f'{WITH_TICKS} while (ticks < 700) __asm("wfi");',
+        "for (volatile int i = 0; i < 12000000; i++) {}",
+        f"REGISTER(0xE000ED88) = 0xF << 20; {FLOAT_COUNT}",
+        f"{WITH_TICKS} npu_poll_until_done(); while (ticks < 60) NPU(4);",
+    ],
+    ids=["a timer", "a count in memory", "a count in a floating-point register", "polling between frames"],
 )
 def test_a_long_silence_that_will_end_is_not_cut_short(firmware, boot, wait):
     assert boot(firmware(f"npu_init(); start(); {wait} return !npu_poll_until_done();", TICK)).status == 0

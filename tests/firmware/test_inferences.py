@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from npusim import Simulator
+from tests.firmware.building import EXAMPLE
 from tests.oracle import reference
 
 pytestmark = pytest.mark.slow
@@ -165,6 +166,17 @@ def test_a_model_that_is_copied_to_the_sram_is_timed_there_and_keeps_its_name(fi
     finished = boot(image)
     assert (finished.status, printed_counts(finished)) == (0, [counts_of(kit().model, memory_mode="Sram_Only")])
     assert "inference 1: model " in finished.err
+
+
+def test_a_model_and_code_in_flash_are_loaded(firmware, kit, boot, tmp_path):
+    script = tmp_path / "flash.ld"
+    script.write_text(
+        (EXAMPLE / "corstone300.ld").read_text().replace("0x70000000", "0x38000000").replace("*(.model)", "*(.model*)")
+    )
+    main = "npu_init(); start(); npu_poll_until_done(); return is_right() ? in_flash() : 1;"
+    in_flash = '__attribute__((section(".model.code"), noipa)) int in_flash(void) { return REGISTER(0x28700000); }'
+    (tmp_path / "word").write_bytes(b"\x07\0\0\0")
+    assert boot(firmware(main, in_flash, script=script), "--data", "word@0x38700000").status == 7
 
 
 def test_on_a_board_each_address_is_timed_by_its_own_memory(firmware, kit, boot):

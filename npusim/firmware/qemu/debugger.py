@@ -14,6 +14,7 @@ Registers = list[int]
 _REGISTERS = struct.Struct("<17I")
 _BREAK, _WATCH = 1, 4  # the protocol's numbers for a breakpoint, and for a watch on reads and writes
 _WATCHED = re.compile(r"watch:([\da-f]+)")
+_PACKET_BYTES = 2000  # of memory, which take twice as many in a packet of at most 4 KiB
 _SIGQUIT = "T03"
 
 
@@ -61,6 +62,12 @@ class Debugger:
         """With the CPU's present rights. None if those do not allow it."""
         reply = self._ask(f"m{address:x},{size:x}")
         return bytes.fromhex(reply) if len(reply) == 2 * size else None
+
+    def write(self, address: int, data: bytes) -> None:
+        """It is slow, but it can change flash too."""
+        for start in range(0, len(data), _PACKET_BYTES):
+            part = data[start : start + _PACKET_BYTES]
+            self._command(f"M{address + start:x},{len(part):x}:{part.hex()}")
 
     def word(self, address: int) -> int | None:
         data = self.read(address, 4)

@@ -71,10 +71,10 @@ class Emulator:
         """The registers as an instruction of our own would leave them. The guest sees nothing of it."""
         before = self.cpu.registers()
         original = self.bus.read(before[PC], len(instruction))
-        self.bus.write(before[PC], instruction)
+        self.cpu.write(before[PC], instruction)
         self.cpu.step()
         after = self.cpu.registers()
-        self.bus.write(before[PC], original)
+        self.cpu.write(before[PC], original)
         self.cpu.set_registers(before)
         self.carried_out -= 1
         return after
