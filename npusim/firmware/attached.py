@@ -48,10 +48,9 @@ class AttachedNpu:
         if size != _WORD_BYTES or address % _WORD_BYTES:
             raise Error(f"a write to a part of a register, as at {address:#010x}, is not modelled; write whole words")
         offset = _offset_of(address)
-        for port, adapter in self._launcher.adapters.items():
-            if 0 <= (within := offset - corstone.ADAPTER_OFFSETS[port]) < adapters.WINDOW_BYTES:
-                adapter.write(within, value)
-                return
+        if adapter := self._adapter_at(offset):
+            adapter.write(offset % adapters.WINDOW_BYTES, value)
+            return
         self.has_been_written = True
         self.is_unheeded = False
         self._reads.clear()
@@ -76,9 +75,8 @@ class AttachedNpu:
             self._follow()
 
     def _read(self, offset: int) -> int:
-        for port, adapter in self._launcher.adapters.items():
-            if 0 <= (within := offset - corstone.ADAPTER_OFFSETS[port]) < adapters.WINDOW_BYTES:
-                return adapter.read(within)
+        if adapter := self._adapter_at(offset):
+            return adapter.read(offset % adapters.WINDOW_BYTES)
         self._reads[offset] += 1
         if self._reads[offset] > (1 if self.is_running else _IDLE_READS):
             # Never past the run's end, or the PMU would count idle cycles that hang on how the firmware polls.
@@ -88,6 +86,11 @@ class AttachedNpu:
         self.has_been_read = True
         self.is_unheeded = False
         return self._npu.read(offset)
+
+    def _adapter_at(self, offset: int) -> adapters.Adapter | None:
+        start = offset - offset % adapters.WINDOW_BYTES
+        ports = (port for port, its_start in corstone.ADAPTER_OFFSETS.items() if its_start == start)
+        return next((self._launcher.adapters[port] for port in ports), None)
 
     def _follow(self) -> None:
         """Passes on what has changed in the NPU."""
