@@ -125,7 +125,7 @@ def tell_totals(booted: "Booted") -> None:
     from npusim.views.stretches import stretch_lines, totals_text
 
     complain(totals_text(booted.stretches, booted.npu), *stretch_lines(booted.stretches))
-    if (timing := booted.timing) and timing.system.board is None:
+    if (timing := booted.timing) and timing.system.board is None and timing.has_usual_ports:
         config = Config(system=timing.system.name, memory_mode=timing.layout, overrides=timing.overrides)
         complain(f"'npusim run' times a model in the same way with {shlex.join(config.words())}")
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from npudriver.driver import DEFAULT_LIMITS, Job, Pointer
+from npudriver.formats.raw import role_of
+from npudriver.layouts import LAYOUTS
 from npusim.boards import DEFAULT_SYSTEM
 from npusim.boards.board import Board, BoardMemory, Host
 from npusim.boards.settings import with_overrides
@@ -16,7 +18,6 @@ from npusim.firmware.adapters import Adapter
 from npusim.npu.records import Launch, Wanted
 
 UNSET_SYSTEM = "corstone-unset"
-_WEIGHTS_REGION, _ARENA_REGION = 0, 1
 
 
 class Timing(NamedTuple):
@@ -29,12 +30,17 @@ class Timing(NamedTuple):
     @property
     def layout(self) -> str:
         """The memory mode whose ports are most like the firmware's."""
-        arena = self.launch.bases.get(_ARENA_REGION)
-        if arena and arena.port == "ext":
-            return "Dedicated_Sram"
-        return (
-            "Shared_Sram" if self.launch.bases.get(_WEIGHTS_REGION, self.launch.stream).port == "ext" else "Sram_Only"
-        )
+        return min(LAYOUTS, key=self._differences_from)
+
+    @property
+    def has_usual_ports(self) -> bool:
+        """Whether they are just those of that memory mode."""
+        return not self._differences_from(self.layout)
+
+    def _differences_from(self, layout: str) -> int:
+        ports = LAYOUTS[layout]
+        wrong_regions = sum(base.port != ports[role_of(number)] for number, base in self.launch.bases.items())
+        return wrong_regions + (self.launch.stream.port != ports["constants"])
 
     @property
     def wanted(self) -> Wanted:

@@ -188,6 +188,15 @@ def test_on_a_board_each_address_is_timed_by_its_own_memory(firmware, kit, boot)
     assert "has no timing adapters" in finished.err
 
 
+def test_ports_that_no_memory_mode_has_are_pointed_out_and_not_passed_off_as_one(firmware, boot):
+    pointers = "NPU(0x10) = (uint32_t)job.commands; NPU(0x80) = (uint32_t)job.regions[0]; NPU(0x88) = (uint32_t)arena;"
+    start = "NPU(0x20) = job.command_bytes; NPU(0x1C) = 2; NPU(0x3C) = 0; NPU(8) = 1;"
+    finished = boot(firmware(f"npu_init(); {pointers} {start} npu_poll_until_done();"))
+    assert finished.status == 0
+    assert "region 0 lies in the DDR but goes through the sram port" in finished.err
+    assert "in the same way" not in finished.err
+
+
 def test_the_ports_limits_are_the_firmwares(firmware, kit, boot):
     image = firmware(f"{SET_FLASH} npu_init(); NPU(0x48) = 0; start(); npu_poll_until_done(); print_counts();")
     one_at_a_time = {f"ext.{key}": value for key, value in (FLASH | {"max_reads": 1}).items()}

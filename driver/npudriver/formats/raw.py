@@ -10,6 +10,10 @@ from npudriver.program import Graph, Label, Memory, NpuNode, Program, Region, Ro
 _ROLES: dict[int, Role] = {0: "constants", 2: "fast"}  # Vela's numbering; every other region is arena
 
 
+def role_of(region: int) -> Role:
+    return _ROLES.get(region, "arena")
+
+
 def read_stream(data: bytes, name: str, npu: Npu | None) -> Program:
     """Takes the bytes on trust. `bare_stream` says whether they are a stream."""
     payload = read_payload(data) if data[:4] in MAGICS else Payload(data)
@@ -21,5 +25,5 @@ def bare_node(name: str, payload: Payload, labels: Mapping[int, Label] | None = 
 
 
 def program_of_streams(nodes: Sequence[NpuNode], npu: Npu) -> Program:
-    memories = tuple(Memory(_ROLES.get(number, "arena")) for number in range(REGIONS))
+    memories = tuple(Memory(role_of(number)) for number in range(REGIONS))
     return Program(npu, (Graph(nodes[0].name, (), (), tuple(nodes)),), (), memories)

@@ -88,9 +88,6 @@ class Debugger:
     def watch(self, addresses: range) -> None:
         self._command(f"Z{_WATCH},{addresses.start:x},{len(addresses):x}")
 
-    def unwatch(self, addresses: range) -> None:
-        self._command(f"z{_WATCH},{addresses.start:x},{len(addresses):x}")
-
     def _stop(self) -> Stop:
         reply = self._receive()
         if not reply.startswith("T"):
