@@ -126,7 +126,7 @@ def tell_totals(booted: "Booted") -> None:
 
     complain(totals_text(booted.stretches, booted.npu), *stretch_lines(booted.stretches))
     if (timing := booted.timing) and timing.system.board is None and timing.has_usual_ports:
-        config = Config(system=timing.system.name, memory_mode=timing.layout, overrides=timing.overrides)
+        config = replace(timing.config, npu=None, memory_mode=timing.layout)
         complain(f"'npusim run' times a model in the same way with {shlex.join(config.words())}")
 
 

@@ -1,6 +1,8 @@
 """Looks up what a `Config` names: the NPU, the system, and what Vela is told of them."""
 
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from npudriver import files
 from npudriver.npus import Npu, npu_named
@@ -28,6 +30,10 @@ class Target:
 
     def for_npu(self, npu: Npu) -> "Target":
         return Target(self.config, npu, self._found)
+
+    def with_config(self, **changes: Any) -> "Target":
+        """For the same NPU."""
+        return Target(replace(self.config, **changes), self.npu, self._found)
 
     @cached_property
     def named_npu(self) -> Npu | None:

@@ -118,7 +118,7 @@ class Journal:
         program = Program(target.npu, (Graph(name, (), (), tuple(joined.nodes.values())),), (), tuple(joined.memories))
         first = self.first_timing
         system = first.system if first else target.system
-        options = target.config.for_result() | ({"overrides": dict(first.overrides)} if first else {})
+        options = (first.config if first else target.config).for_result()
         layout = first.layout if first else target.npu.family.default_memory_mode
         recording = Recording(name, program, layout, system, options, joined.placement())
         for run in self._runs:

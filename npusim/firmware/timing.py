@@ -9,9 +9,8 @@ from npudriver.formats.raw import role_of
 from npudriver.layouts import LAYOUTS
 from npusim.boards import DEFAULT_SYSTEM
 from npusim.boards.board import Board, BoardMemory, Host
-from npusim.boards.settings import with_overrides
 from npusim.boards.system import System
-from npusim.boards.toml_system import preset
+from npusim.config import Config
 from npusim.deployment.target import Target
 from npusim.firmware import corstone
 from npusim.firmware.adapters import Adapter
@@ -22,7 +21,7 @@ UNSET_SYSTEM = "corstone-unset"
 
 class Timing(NamedTuple):
     system: System
-    overrides: Mapping[str, Any]  # with which `npusim run` has that system
+    config: Config  # with which `npusim run` has that system
     launch: Launch  # with only the regions that are used
     memories: Mapping[Pointer, BoardMemory]  # on a board, behind each of that launch's pointers
     notes: Sequence[str]
@@ -50,26 +49,26 @@ class Timing(NamedTuple):
 def timing_of(launch: Launch, job: Job, used: Sequence[int], target: Target, adapters: Sequence[Adapter]) -> Timing:
     """The regions are timed at the addresses of `job`, so that the counts do not hang on where the linker put them."""
     programmed = {key: value for adapter in adapters for key, value in adapter.settings().items()}
-    base, overrides = _system_of(launch, target, {} if target.base_system.board else programmed)
-    system = replace(with_overrides(base, overrides), host=Host())  # the firmware is the host, and is not timed
+    described = _described(launch, target, {} if target.base_system.board else programmed)
+    system = replace(described.system, host=Host())  # the firmware is the host, and is not timed
 
     stream = launch.stream._replace(address=job.stream.address)
     bases = {n: launch.bases[n]._replace(address=job.bases.get(n, launch.bases[n]).address) for n in used}
     limits = {kind: each._replace(burst_bytes=system.port(kind).max_burst) for kind, each in launch.limits.items()}
     as_timed = Launch(stream, launch.size, bases, limits)
     if system.board is None:
-        return Timing(system, overrides, as_timed, {}, list(_crossings(launch, used)))
+        return Timing(system, described.config, as_timed, {}, list(_crossings(launch, used)))
 
     lie_in = {stream: _guest_memory(launch.stream)} | {bases[n]: _guest_memory(launch.bases[n]) for n in used}
     memories = {pointer: _counterpart(memory, system.board) for pointer, memory in lie_in.items()}
     notes = [f"what lies in the {lie_in[pointer].name} is timed as in {memories[pointer].name}" for pointer in lie_in]
     if programmed:
         notes.append(f"{system.name} has no timing adapters, so the firmware's settings of them are not used")
-    return Timing(system, overrides, as_timed, memories, notes)
+    return Timing(system, described.config, as_timed, memories, notes)
 
 
-def _system_of(launch: Launch, target: Target, programmed: Mapping[str, int]) -> tuple[System, dict[str, Any]]:
-    """A system as it is named, and the changes to it. The user's come last."""
+def _described(launch: Launch, target: Target, programmed: Mapping[str, int]) -> Target:
+    """The target, with what the firmware has set among its changes. The user's own come last."""
     settings = target.base_system.settings() | dict(programmed)
     for kind, limits in launch.limits.items():
         settings[f"{kind}.max_burst"] = limits.burst_bytes
@@ -80,14 +79,14 @@ def _system_of(launch: Launch, target: Target, programmed: Mapping[str, int]) ->
             if limit < getattr(usual, side):
                 settings[key] = min(limit, settings[key] or limit)
 
-    def changes_to(system: System) -> dict[str, Any]:
-        present = system.settings()
+    def changes_to(other: Target) -> dict[str, Any]:
+        present = other.base_system.settings()
         return {key: value for key, value in settings.items() if value != present[key]}
 
     # These two differ only in their adapters, so the nearer gives the shorter description.
-    alike = [preset(DEFAULT_SYSTEM, target.npu)] if target.base_system.name == UNSET_SYSTEM else []
-    base = min([target.base_system, *alike], key=lambda system: len(changes_to(system)))
-    return base, changes_to(base) | dict(target.config.overrides)
+    alike = [target.with_config(system=DEFAULT_SYSTEM)] if target.config.system == UNSET_SYSTEM else []
+    nearest = min([target, *alike], key=lambda other: len(changes_to(other)))
+    return nearest.with_config(overrides=changes_to(nearest) | dict(target.config.overrides))
 
 
 def _guest_memory(pointer: Pointer) -> corstone.GuestMemory:

@@ -37,6 +37,13 @@ def test_the_example_runs_and_says_how_to_time_its_model_alike(kit, boot, npusim
     assert f"Cycles    {int(cycles):,} " in npusim("run", kit(npu).model, "--timing-only", *options).out
 
 
+def test_a_system_file_holds_until_an_adapter_is_set_and_is_named_by_its_path(firmware, kit, boot, tmp_path):
+    (tmp_path / "slow.toml").write_text('base = "corstone-unset"\n[sram]\nread_latency = 90\n')
+    finished = boot(firmware("infer(); print_counts();"), "--system", "slow.toml")
+    assert printed_counts(finished) == [counts_of(kit().model, overrides={"sram.read_latency": 90})]
+    assert "--system slow.toml\n" in finished.err
+
+
 def test_the_examples_check_can_fail(kit, boot, tmp_path):
     image, expected = kit().example.read_bytes(), (kit().folder / "expected.bin").read_bytes()
     at = image.rindex((kit().folder / "input.bin").read_bytes()[-64:])
