@@ -12,7 +12,7 @@ from npudriver.isa.registers import CMD, CONFIG, ID, STATUS, Register
 from npudriver.payload import Payload
 
 _RESET_POLLS = 100_000
-_ALIGNMENT = 16
+ALIGNMENT = 16  # of a stream, and of each base pointer
 _LONGEST_WAIT = 1 << pmu.CYCLE_COUNTER_WIDTH  # cycles
 
 
@@ -109,11 +109,11 @@ class Driver:
 
     def _prepare(self, job: Job) -> None:
         check_compatible(job.payload, self._config_word, self.device.read(ID.offset))
-        if job.stream.address % _ALIGNMENT:
-            raise Error(f"the stream is not aligned to {_ALIGNMENT} bytes")
+        if job.stream.address % ALIGNMENT:
+            raise Error(f"the stream is not aligned to {ALIGNMENT} bytes")
         for region, base in job.bases.items():
-            if base.address % _ALIGNMENT:
-                raise Error(f"region {region} is not aligned to {_ALIGNMENT} bytes")
+            if base.address % ALIGNMENT:
+                raise Error(f"region {region} is not aligned to {ALIGNMENT} bytes")
         self.reset()
         self._write(CMD)  # keeps clock and power on
 

@@ -1,4 +1,3 @@
-import os
 import re
 import shlex
 import sys
@@ -12,11 +11,12 @@ import click
 
 from npudriver import Error, files
 from npusim.cli.options import ConfigFlags, with_given
-from npusim.cli.output import TRACES, complain, refuse_overwriting
+from npusim.cli.output import complain, refuse_overwriting, usual_trace_file
 from npusim.config import OPTIONS, Config
 
 if TYPE_CHECKING:
     from npusim.firmware.booting import Booted
+    from npusim.firmware.plan import Plan
 
 _SETTINGS = ConfigFlags({name: OPTIONS[name] for name in ("board", "overrides")})
 
@@ -77,7 +77,7 @@ def command(
     config = with_given(Config(npu=npu), _SETTINGS.take(settings))
     config = config if system is None else replace(config, system=system)
     if trace and trace_file is None:
-        trace_file = str(TRACES / f"{Path(os.path.abspath(image)).stem}.json")
+        trace_file = usual_trace_file(image)
     asked = plan.Plan(
         image,
         config if system or config.board else plan.unset_config(config),
@@ -89,10 +89,7 @@ def command(
         semihosting=semihosting.Settings(semihosting_folder, command_line or Path(image).name),
         is_traced=trace_file is not None or report is not None,
     )
-    written = [path for path in (*(each.path for each in asked.dumps), trace_file, report) if path is not None]
-    refuse_overwriting([image, *(each.path for each in asked.data), *sources, *config.files_read()], written)
-    for path in written:
-        files.require_writable(path)
+    check_files(asked, config.files_read(), [path for path in (trace_file, report) if path is not None])
 
     booted = boot(asked, standard_input(), standard_output(), complain)
     tell_totals(booted)
@@ -106,6 +103,14 @@ def command(
         files.write_text(report, firmware_page(*booted.traced, shlex.join(words)))
         complain(f"wrote {report}")
     return booted.status
+
+
+def check_files(plan: "Plan", also_read: Sequence[str], also_written: Sequence[str]) -> None:
+    """Refuses, before the run, a file that it could not or must not write."""
+    written = [*(each.path for each in plan.dumps), *also_written]
+    refuse_overwriting([plan.image, *(each.path for each in plan.data), *plan.sources, *also_read], written)
+    for path in written:
+        files.require_writable(path)
 
 
 def standard_input() -> int | None:

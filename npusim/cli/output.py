@@ -30,6 +30,11 @@ def finding(message: str) -> NoReturn:
     raise click.exceptions.Exit(FINDING)
 
 
+def usual_trace_file(file: str) -> str:
+    """Where --trace writes that file's trace."""
+    return str(TRACES / f"{Path(os.path.abspath(file)).stem}.json")
+
+
 def refuse_overwriting(read: Iterable[files.PathLike], targets: Sequence[str]) -> None:
     """Before a run that reads some files and is to write others."""
     sources = set(map(os.path.realpath, read))

@@ -1,4 +1,3 @@
-import os
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -10,7 +9,7 @@ import click
 
 from npudriver import Error, files
 from npusim.cli.options import config_options, input_options, json_option, seed_option, simulator_for
-from npusim.cli.output import TRACES, finding, print_fact, print_json, progress, refuse_overwriting, working
+from npusim.cli.output import finding, print_fact, print_json, progress, refuse_overwriting, usual_trace_file, working
 from npusim.config import Config
 
 if TYPE_CHECKING:
@@ -92,7 +91,7 @@ def command(
     if dump_tensors is None and (dump_filter or dump_dequantised or dump_stats or dump_npy is not None):
         raise click.UsageError("the other --dump options need --dump-tensors FILE")
     if (trace or trace_blocks) and exports["trace_file"] is None:
-        exports["trace_file"] = str(TRACES / f"{Path(os.path.abspath(file)).stem}.json")
+        exports["trace_file"] = usual_trace_file(file)
     wanted = {name: path for name, path in exports.items() if path is not None}
     if "plot" in wanted:
         from npusim.views.style import format_of

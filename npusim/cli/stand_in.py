@@ -6,9 +6,8 @@ from pathlib import Path
 
 import click
 
-from npudriver import files
-from npusim.cli.boot import standard_input, standard_output, tell_totals
-from npusim.cli.output import complain, print_fact, refuse_overwriting
+from npusim.cli.boot import check_files, standard_input, standard_output, tell_totals
+from npusim.cli.output import complain, print_fact
 from npusim.firmware.fvp.executables import FVPS, OPTIONS_RELEASE, write_executables
 
 
@@ -44,10 +43,7 @@ def _act_as(name: str, words: Sequence[str]) -> int:
     from npusim.firmware.fvp.parameters import STANDARD_STREAM
 
     plan, in_file, out_file, wants_totals = request_of(name, words)
-    written = [each.path for each in plan.dumps] + [out_file] * (out_file != STANDARD_STREAM)
-    refuse_overwriting([plan.image, in_file, *(each.path for each in plan.data)], written)
-    for path in written:
-        files.require_writable(path)
+    check_files(plan, [in_file], [] if out_file == STANDARD_STREAM else [out_file])
     with ExitStack() as stack:
         source = standard_input() if in_file == STANDARD_STREAM else stack.enter_context(open(in_file)).fileno()
         sink = standard_output() if out_file == STANDARD_STREAM else stack.enter_context(open(out_file, "wb"))

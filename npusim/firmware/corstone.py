@@ -67,6 +67,12 @@ def unaliased(address: int) -> int:
     return memory.starts[0] + memory.offset_of(address) if memory else address
 
 
+def overlap(first: range, second: range) -> bool:
+    """Whether they have a byte in common, under either of its addresses."""
+    start, other_start = unaliased(first.start), unaliased(second.start)
+    return max(start, other_start) < min(start + len(first), other_start + len(second))
+
+
 def why_outside(address: int, size: int) -> str:
     """Of bytes that no one memory holds."""
     memory = memory_at(address)

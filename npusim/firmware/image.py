@@ -36,9 +36,9 @@ class Claim(NamedTuple):
     address: int
     size: int
 
-    def overlaps(self, other: "Claim") -> bool:
-        start, other_start = corstone.unaliased(self.address), corstone.unaliased(other.address)
-        return max(start, other_start) < min(start + self.size, other_start + other.size)
+    @property
+    def addresses(self) -> range:
+        return range(self.address, self.address + self.size)
 
 
 class DataFile(NamedTuple):
@@ -60,8 +60,9 @@ class Image:
             claim = Claim(path, address, len(data))
             if not corstone.memory_at(address, len(data)):
                 raise Error(f"{path} cannot be loaded: {corstone.why_outside(address, len(data))}")
-            if taken := next((other for other in claims if other.overlaps(claim)), None):
-                raise Error(f"{path}, at {_span_text(claim)}, overlaps {taken.owner}, at {_span_text(taken)}")
+            for taken in claims:
+                if corstone.overlap(taken.addresses, claim.addresses):
+                    raise Error(f"{path}, at {_span_text(claim)}, overlaps {taken.owner}, at {_span_text(taken)}")
             pieces.append(Piece(address, data, path))
             claims.append(claim)
         return replace(self, pieces=pieces, claims=claims)
@@ -89,7 +90,8 @@ def _parsed(data: bytes) -> Image:
         elf = ELFFile(io.BytesIO(data))
         _require_arm_executable(elf)
         _require_whole(elf, len(data))
-        return Image(list(_pieces(elf)), list(_code(elf)), list(_claims(elf)), Symbols(_symbols(elf)))
+        pieces = list(_pieces(elf))
+        return Image(pieces, list(_code(elf)), list(_claims(elf, pieces)), Symbols(_symbols(elf)))
     except Error:
         raise
     except Exception:  # the library meets damage with errors of every kind
@@ -129,13 +131,13 @@ def _code(elf: ELFFile) -> Iterator[Piece]:
                 yield Piece(segment["p_vaddr"], segment.data())
 
 
-def _claims(elf: ELFFile) -> Iterator[Claim]:
+def _claims(elf: ELFFile, pieces: Sequence[Piece]) -> Iterator[Claim]:
     """Start-up code copies or clears these. It leaves other empty sections, which are often meant for loaded data."""
     for section in elf.iter_sections():
         is_filled = section["sh_type"] != "SHT_NOBITS" or section.name in (".bss", "bss")
         if is_filled and section["sh_flags"] & SH_FLAGS.SHF_ALLOC:
             yield Claim(f"the image's section '{section.name}'", section["sh_addr"], section["sh_size"])
-    for piece in _pieces(elf):
+    for piece in pieces:
         yield Claim("the image", piece.address, len(piece.data))
 
 

@@ -52,7 +52,11 @@ class Sighting:
 class Model:
     name: str
     deployment: Deployment
-    is_bare: bool = False  # only a stream was found, so nothing says how large its regions are
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether only a stream was found, so that nothing says how large its regions are."""
+        return not self.program.tensors
 
     @property
     def identity(self) -> str:
@@ -145,18 +149,17 @@ class Models:
             return None
 
     def _model(self, name: str, program: Program) -> Model:
-        is_bare = not program.tensors
-        deployment = deploy(program, Config())
+        model = Model(name, deploy(program, Config()))
         for source in self._sources:
             try:
-                named = _with_source(deployment, source, is_bare)
+                named = _with_source(model, source)
             except Error as error:
                 if source in self.refusals:
                     self.refusals[source] = str(error)
                 continue
             self.refusals.pop(source, None)
-            return Model(name, named, is_bare)
-        return Model(name, deployment, is_bare)
+            return Model(name, named)
+        return model
 
 
 def _has_its_regions(node: NpuNode, program: Program) -> bool:
@@ -167,8 +170,9 @@ def _lies_in(address: int, sighting: Sighting) -> bool:
     return sighting.address is not None and 0 <= address - sighting.address < len(sighting.found.data)
 
 
-def _with_source(deployment: Deployment, source: str, is_bare: bool) -> Deployment:
-    if is_bare:  # it has no tensors to pair with the source's
+def _with_source(model: Model, source: str) -> Deployment:
+    deployment = model.deployment
+    if model.is_bare:  # it has no tensors to pair with the source's
         named = replace(deployment, program=named_afresh(deployment.program, source, deployment.memory_mode, None))
     else:
         named = deploy(deployment.program, Config(source=source))

@@ -1,10 +1,12 @@
 """Holds the base pointers that firmware gives against what the stream does with them. Hardware checks none of this."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from npudriver.driver import ALIGNMENT
 from npudriver.errors import Fault
+from npusim.boards.placement import ROLE_WORDS
 from npusim.firmware import corstone
 from npusim.firmware.models import Stream
 from npusim.firmware.symbols import Symbols
@@ -12,9 +14,6 @@ from npusim.npu.records import Launch
 from npusim.ops.footprint import steps_of
 from npusim.ops.naming import label_steps
 from npusim.ops.types import INTERNAL, Control, Span
-
-ALIGNMENT = 16
-_ROLE_WORDS = {"constants": "the weights", "arena": "the arena", "fast": "the fast memory"}
 
 
 class _Use(NamedTuple):
@@ -31,10 +30,11 @@ class _Bound(NamedTuple):
 
 def pointer_problem(what: str, address: int, symbols: Symbols) -> str:
     """Why the NPU cannot use that address; empty if it can."""
-    memory, place = corstone.memory_at(address), symbols.data_text(address)
+    memory = corstone.memory_at(address)
     if memory is None:
         return f"{what} is at {address:#010x}, where the Corstone-300 has no memory"
     if memory.kind == "tcm":
+        place = symbols.data_text(address)
         return (
             f"{what} is at {place}, in the {memory.name}, which the NPU cannot reach; link it into the SRAM or the DDR"
         )
@@ -68,22 +68,27 @@ class Regions:
             for span in spans
             if span.length and span.region != INTERNAL
         ]
-
-    @property
-    def used(self) -> list[int]:
-        return sorted({use.span.region for use in self._uses})
+        self.used = sorted({use.span.region for use in self._uses})
+        memories = self._model.program.memories
+        self._roles = {number: memories[place.memory].role for number, place in self._node.regions.items()}
 
     def require_reachable(self) -> None:
         """Raises the fault of the first operation that the bus would stop."""
+        problems, memories = {}, {}
+        for region in self.used:
+            base = self._addresses[region]
+            problems[region] = pointer_problem(f"the base pointer of {self._title(region)}", base, self._symbols)
+            memories[region] = corstone.memory_at(base)
         for use in self._uses:
             region = use.span.region
-            base = self._addresses[region]
-            problem = pointer_problem(f"the base pointer of {self._title(region)}", base, self._symbols)
-            memory = corstone.memory_at(base)
-            if memory and not problem and not memory.holds(base, use.span.end):
-                problem = self._leaving(use, _Bound(memory.size - memory.offset_of(base), f"the {memory.name} ends"))
-            if use.is_write and not problem and corstone.is_flash(base):
-                problem = f"it writes to {self._title(region)}, at {self._symbols.data_text(base)}, which is in flash"
+            base, memory, problem = self._addresses[region], memories[region], problems[region]
+            if memory and not problem:
+                if not memory.holds(base, use.span.end):
+                    room = memory.size - memory.offset_of(base)
+                    problem = self._leaving(use, _Bound(room, f"the {memory.name} ends"))
+                elif use.is_write and memory.kind == "flash":
+                    place = self._symbols.data_text(base)
+                    problem = f"it writes to {self._title(region)}, at {place}, which is in flash"
             if problem:
                 raise Fault(problem, "bus_abort", use.offset, use.layer)
 
@@ -91,13 +96,16 @@ class Regions:
         """What goes wrong with no fault."""
         for region in self.used:
             bound = min(self._bounds(region), default=None)
-            for use in self._uses:
+            for use in self._uses_of(region):
                 # A transfer is rounded up to whole beats, which does no harm in a read.
                 slack = 0 if use.is_write else ALIGNMENT - 1
-                if bound and use.span.region == region and use.span.end > bound.size + slack:
+                if bound and use.span.end > bound.size + slack:
                     yield str(Fault(self._leaving(use, bound), offset=use.offset, operation=use.layer))
                     break
         yield from self._collisions()
+
+    def _uses_of(self, region: int) -> list[_Use]:
+        return [use for use in self._uses if use.span.region == region]
 
     def _bounds(self, region: int) -> Iterator[_Bound]:
         base = self._addresses[region]
@@ -114,7 +122,7 @@ class Regions:
         region = use.span.region
         base = self._addresses[region]
         first_outside = base + max(use.span.start, bound.size)
-        needed = max(other.span.end for other in self._uses if other.span.region == region)
+        needed = max(other.span.end for other in self._uses_of(region))
         return (
             f"it {'writes' if use.is_write else 'reads'} outside {self._title(region)}, "
             f"at {self._symbols.data_text(first_outside)}. The stream needs {needed:,} bytes from "
@@ -123,28 +131,22 @@ class Regions:
 
     def _collisions(self) -> Iterator[str]:
         """With no fast memory of its own, Arm's driver lets a model's fast memory lie on top of its arena."""
-        roles = self._roles()
+        roles = self._roles
         written = {use.span.region for use in self._uses if use.is_write} & roles.keys()
         for first, second in combinations(sorted(written), 2):
-            if roles[first] != roles[second] and not self._model.is_bare and self._overlap(first, second):
+            are_apart = roles[first] != roles[second] and not self._model.is_bare  # in the model's plan
+            if are_apart and corstone.overlap(self._extent(first), self._extent(second)):
                 yield (
                     f"{self._title(first)} and {self._title(second)} overlap, at "
                     f"{self._symbols.data_text(self._addresses[second])}, so the results are wrong. The model is "
                     "compiled for Dedicated_Sram: give the driver a fast memory, or compile for Shared_Sram"
                 )
 
-    def _overlap(self, *regions: int) -> bool:
-        starts, ends = [], []
-        for region in regions:
-            base = corstone.unaliased(self._addresses[region])
-            starts.append(base + min(use.span.start for use in self._uses if use.span.region == region))
-            ends.append(base + max(use.span.end for use in self._uses if use.span.region == region))
-        return max(starts) < min(ends)
-
-    def _roles(self) -> Mapping[int, str]:
-        memories = self._model.program.memories
-        return {number: memories[place.memory].role for number, place in self._node.regions.items()}
+    def _extent(self, region: int) -> range:
+        """The addresses from the first to the last that the stream uses."""
+        spans, base = [use.span for use in self._uses_of(region)], self._addresses[region]
+        return range(base + min(span.start for span in spans), base + max(span.end for span in spans))
 
     def _title(self, region: int) -> str:
-        role = self._roles().get(region)
-        return f"region {region} ({_ROLE_WORDS[role]})" if role else f"region {region}"
+        role = self._roles.get(region)
+        return f"region {region} (the {ROLE_WORDS[role]})" if role else f"region {region}"

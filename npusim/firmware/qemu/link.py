@@ -30,7 +30,7 @@ class Link:
 
     def wait(self, seconds: float) -> bool:
         """Whether there is something to read, now or within that time."""
-        return bool(self._unread or select.select([self._ours], [], [], max(seconds, 0))[0])
+        return bool(self._unread or select.select([self._ours], [], [], seconds)[0])
 
     def read_until(self, mark: bytes) -> bytes:
         """What comes before a mark of one byte, which is dropped."""
