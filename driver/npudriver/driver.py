@@ -8,11 +8,10 @@ from npudriver.device import Device
 from npudriver.errors import Error, Fault, choose
 from npudriver.isa import pmu, registers
 from npudriver.isa.identity import npu_with_config
-from npudriver.isa.registers import CMD, CONFIG, ID, STATUS, Register
+from npudriver.isa.registers import ALIGNMENT, CMD, CONFIG, ID, STATUS, Register
 from npudriver.payload import Payload
 
 _RESET_POLLS = 100_000
-ALIGNMENT = 16  # of a stream, and of each base pointer
 _LONGEST_WAIT = 1 << pmu.CYCLE_COUNTER_WIDTH  # cycles
 
 

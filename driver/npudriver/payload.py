@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from npudriver import limits
 from npudriver.errors import Error, WrongNpuError
 from npudriver.isa.identity import npu_with_config
+from npudriver.isa.registers import ALIGNMENT
 from npudriver.npus import Npu
 
 MAGICS = (b"COP1", b"COP2")
@@ -50,7 +51,7 @@ class Payload:
         header = MAGICS[0]
         if self.config_word is not None:
             header += _ACTION.pack(_CONFIG_ACTION, 0, 0) + _IDENTITY.pack(self.config_word, self.id_word or 0)
-        while (len(header) + _ACTION.size) % 16:  # the stream must start on a 16-byte boundary
+        while (len(header) + _ACTION.size) % ALIGNMENT:  # the stream follows its action, and must be aligned
             header += _ACTION.pack(_PADDING_ACTION, 0, 0)
         return header + _ACTION.pack(_STREAM_ACTION, *divmod(len(self.stream) // 4, 1 << 16)) + self.stream
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from npudriver.driver import ALIGNMENT
 from npudriver.errors import Fault
+from npudriver.isa.registers import ALIGNMENT
 from npusim.boards.placement import ROLE_WORDS
 from npusim.firmware import corstone
 from npusim.firmware.models import Stream
@@ -131,10 +131,9 @@ class Regions:
 
     def _collisions(self) -> Iterator[str]:
         """With no fast memory of its own, Arm's driver lets a model's fast memory lie on top of its arena."""
-        roles = self._roles
-        written = {use.span.region for use in self._uses if use.is_write} & roles.keys()
+        written = {use.span.region for use in self._uses if use.is_write} & self._roles.keys()
         for first, second in combinations(sorted(written), 2):
-            are_apart = roles[first] != roles[second] and not self._model.is_bare  # in the model's plan
+            are_apart = self._roles[first] != self._roles[second] and not self._model.is_bare  # in the model's plan
             if are_apart and corstone.overlap(self._extent(first), self._extent(second)):
                 yield (
                     f"{self._title(first)} and {self._title(second)} overlap, at "

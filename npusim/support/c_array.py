@@ -2,7 +2,8 @@
 
 import re
 
-_ALIGNMENT = 16  # of a command stream and of weights, for the NPU
+from npudriver.isa.registers import ALIGNMENT
+
 _BYTES_A_LINE = 16
 
 
@@ -25,5 +26,5 @@ def model_as_c(name: str, model: bytes, arena_bytes: int) -> str:
         f"const unsigned int {name}_len = {len(model)};\n"
         f"const unsigned int {name}_arena_size = {arena_bytes};\n"
         "\n"
-        f"__attribute__((aligned({_ALIGNMENT}))) const unsigned char {name}[] = {{\n{values}}};\n"
+        f"__attribute__((aligned({ALIGNMENT}))) const unsigned char {name}[] = {{\n{values}}};\n"
     )

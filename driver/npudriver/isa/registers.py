@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from npudriver.isa.fields import Field, Layout, choice, flag
 
 REGIONS = 8
+ALIGNMENT = 16  # bytes; of the stream, of each base pointer, and of weights and bricks
 BURST_BYTES = (64, 128, 256)  # by the value of a max_beats field
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from npudriver import limits
+from npudriver.isa.registers import ALIGNMENT
 from npudriver.layouts import LAYOUTS
 from npudriver.npus import U55, Npu
 from npudriver.program import NpuNode, Program
 from npusim.debug.checks.findings import Problem
 from npusim.debug.checks.footprints import WORKSPACE, Access
 from npusim.ops.types import BRICK, INTERNAL, Dma, FeatureMap, Operation, Work
-
-_ALIGNMENT = 16
 
 
 def forbidden_access(access: Access, offset: int | None, program: Program, memory_mode: str) -> Iterator[Problem]:
@@ -47,9 +46,9 @@ def forbidden_access(access: Access, offset: int | None, program: Program, memor
 
 def misaligned_regions(node: NpuNode) -> Iterator[Problem]:
     for number, region in node.regions.items():
-        if region.offset % _ALIGNMENT:
+        if region.offset % ALIGNMENT:
             cause = f"region {number} starts at {region.offset:#x} of its memory"
-            yield Problem("misaligned", None, cause, f"start it at a multiple of {_ALIGNMENT} bytes")
+            yield Problem("misaligned", None, cause, f"start it at a multiple of {ALIGNMENT} bytes")
 
 
 def misalignments(work: Work, npu: Npu) -> Iterator[Problem]:
@@ -62,14 +61,14 @@ def misalignments(work: Work, npu: Npu) -> Iterator[Problem]:
 def _of_operation(op: Operation) -> Iterator[tuple[str, int, int]]:
     for name, operand in (("IFM", op.ifm), ("IFM2", op.ifm2), ("OFM", op.ofm)):
         if operand and operand.in_memory:
-            multiple = _ALIGNMENT if operand.bricked else operand.dtype.itemsize
+            multiple = ALIGNMENT if operand.bricked else operand.dtype.itemsize
             yield from ((f"{name} base address", tile.base, multiple) for tile in operand.tiles)
             yield from ((f"{name}_STRIDE_{axis}", stride, multiple) for axis, stride in _strides_taken(operand))
     for name, group in (("weight", op.weights), ("scale", op.channel_scales)):
         for span in group.streams if group else ():
             if span.length:
-                yield f"{name} address", span.start, _ALIGNMENT
-                yield f"{name} length", span.length, _ALIGNMENT
+                yield f"{name} address", span.start, ALIGNMENT
+                yield f"{name} length", span.length, ALIGNMENT
 
 
 def _strides_taken(operand: FeatureMap) -> Iterator[tuple[str, int]]:
@@ -85,8 +84,8 @@ def _strides_taken(operand: FeatureMap) -> Iterator[tuple[str, int]]:
 def _of_transfer(dma: Dma, npu: Npu) -> Iterator[tuple[str, int, int]]:
     """Only the U55 needs alignment in memory. All need it in the NPU's own RAM."""
     if npu.family == U55:
-        yield "DMA source address", dma.source.start, _ALIGNMENT
+        yield "DMA source address", dma.source.start, ALIGNMENT
     if npu.family == U55 or dma.target.region == INTERNAL:
-        yield "DMA target address", dma.target.start, _ALIGNMENT
+        yield "DMA target address", dma.target.start, ALIGNMENT
     if dma.target.region == INTERNAL:
-        yield "DMA length", dma.length, _ALIGNMENT
+        yield "DMA length", dma.length, ALIGNMENT
