@@ -9,7 +9,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from npudriver import limits
+from npudriver.dim_order import stored_shape
 from npudriver.errors import Error
+from npudriver.executorch.records import Call, Method, Storage
 from npudriver.npus import Npu
 from npudriver.payload import Payload
 
@@ -32,13 +34,15 @@ class Tensor:
     name: str
     """Its name in the model."""
     shape: tuple[int, ...]
-    """Its size along each axis."""
+    """Its size along each axis. In an ExecuTorch program that is PyTorch's shape, whatever the order in memory."""
     dtype: np.dtype
     """The NumPy type of its stored values."""
     quantization: Quantization | None = None
     """Its `scale` and `zero_point`, or None. A real value is `(stored - zero_point) * scale`."""
     data: bytes | None = field(default=None, repr=False)  # a constant's value
     variable: bool = False  # keeps its value from call to call
+    # Its axes as the NPU and raw files have them, outermost first. It is empty for the usual order, which `data` has.
+    dim_order: tuple[int, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         limits.require_within(len(self.shape), limits.TENSOR_RANK, f"the rank of tensor '{self.name}'")
@@ -48,6 +52,11 @@ class Tensor:
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def stored_shape(self) -> tuple[int, ...]:
+        """With the axes in the order of memory."""
+        return stored_shape(self.shape, self.dim_order)
 
 
 @dataclass(frozen=True)
@@ -132,9 +141,10 @@ class CpuNode:
     model: bytes = field(default=b"", repr=False)  # the operator alone as a .tflite, with the same inputs and outputs
     graphs: tuple[int, ...] = ()  # those that CALL_ONCE, IF or WHILE calls
     resource: str = ""  # the variable that VAR_HANDLE names
-    foreign: bool = False  # an ExecuTorch operator, which no interpreter here runs
+    foreign: bool = False  # an ExecuTorch operator, which is described by `call` and not by `model`
     # Its state in the arena. In `model` these follow both the inputs and the outputs.
     variables: tuple[int, ...] = field(default=(), repr=False)
+    call: Call | None = field(default=None, repr=False)  # None for another backend's delegate, or in an old bundle
 
     @property
     def is_custom(self) -> bool:
@@ -153,6 +163,7 @@ class Graph:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     nodes: tuple[NpuNode | CpuNode, ...]
+    method: Method | None = field(default=None, repr=False, compare=False)  # of an ExecuTorch program
 
     @property
     def steps(self) -> tuple[NpuNode | CpuNode, ...]:
@@ -184,6 +195,8 @@ class Program:
     tosa_source: bytes = field(default=b"", repr=False)  # in place of `source`, for a TOSA model
     database: str = field(default="", repr=False)  # Vela's, if it gave the labels; with the source it gives better ones
     obstacle: str = field(default="", repr=False)  # to computing values, where it takes the streams to see one
+    storage: Mapping[int, Storage] = field(default_factory=dict, repr=False)  # of an ExecuTorch program's tensors
+    cpu_methods: tuple[Graph, ...] = field(default=(), repr=False)  # its methods that have no Ethos-U delegate
 
     @property
     def inputs(self) -> list[Tensor]:
