@@ -112,6 +112,10 @@ class Config:
         Number("--delegate", "N", "Use only the model's Nth command stream, counted from 0."),
         varies=False,
     )
+    method: str | None = _option(
+        Flag("--method", "NAME", "The method of an ExecuTorch program to run. Default: forward."),
+        varies=False,
+    )
     source: files.PathLike | None = _option(
         FileName("--source", "MODEL", "The model that a compiled file came from, for its names, shapes and scales."),
         varies=False,

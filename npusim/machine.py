@@ -33,7 +33,7 @@ class Machine:
     """Like the hardware, it does one thing at a time. Use it only through `turn`."""
 
     def __init__(self, deployment: Deployment) -> None:
-        self.cpu = Cpu(deployment.program.tensors)
+        self.cpu = Cpu(deployment.program.tensors, storage=deployment.program.storage)
         self.runner = Runner(deployment.program, deployment.memory_mode, self.cpu)
         self._space = AddressSpace(BusMemory(*allocation) for allocation in self.runner.allocations)
         self._internal_ram = np.zeros(deployment.program.npu.internal_bytes, np.uint8)  # outlasts streams and resets

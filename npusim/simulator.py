@@ -13,9 +13,10 @@ from npudriver.program import Program, Tensor
 from npudriver.regions import RegionSource
 from npusim.boards import DEFAULT_SYSTEM
 from npusim.boards.system import System
+from npusim.compiler.in_memory import GivenModel
 from npusim.config import Config
 from npusim.deployment.deploying import Deployment, deploy
-from npusim.inputs.tensors import Doubts, checked_inputs, random_inputs
+from npusim.inputs.tensors import Doubts, checked_inputs, random_inputs, without_fixed
 from npusim.machine import Machine
 from npusim.ops.footprint import steps_of
 from npusim.ops.parser import has_branches
@@ -23,18 +24,21 @@ from npusim.result import Result, with_views
 from npusim.results.recording import Recording
 from npusim.results.watcher import OnLayer, OnOperation
 
+_ON_ZEROS = "the stream branches on values, which the kernels before it could not give, so its inputs were zeros"
+
 
 class Simulator:
     """One model on one NPU, on a board or in a memory system.
 
-    `path` names a compiled file, or a source model to compile with Vela. The other arguments are the command line's
-    options. `overrides` is a dictionary of settings, and `vela_options` is a list of words. `regions` maps a region's
-    number to a path, bytes, a size, or a pair of another region's number and an offset.
+    `path` names a compiled file, or a source model to compile with Vela. It may also be such a file's bytes, or what
+    ExecuTorch's `to_executorch()` returns. The other arguments are the command line's options. `overrides` is a
+    dictionary of settings, and `vela_options` is a list of words. `regions` maps a region's number to a path, bytes, a
+    size, or a pair of another region's number and an offset.
     """
 
     def __init__(
         self,
-        path: files.PathLike | Program,
+        path: GivenModel,
         npu: str | None = None,
         system: files.PathLike | System = DEFAULT_SYSTEM,
         memory_mode: str | None = None,
@@ -50,6 +54,7 @@ class Simulator:
         delegate: int | None = None,
         source: files.PathLike | None = None,
         vela_command: files.PathLike | None = None,
+        method: str | None = None,
     ) -> None:
         config = Config(
             npu,
@@ -66,6 +71,7 @@ class Simulator:
             delegate=delegate,
             source=source,
             vela_command=vela_command,
+            method=method,
         )
         self._start(deploy(path, config))
 
@@ -129,7 +135,7 @@ class Simulator:
     def infer(
         self, inputs: Sequence[Any] = (), *, on_operation: OnOperation | None = None, on_layer: OnLayer | None = None
     ) -> list[np.ndarray]:
-        """Computes values but no time. It takes an array for each input, and returns one for each output.
+        """Computes values but no time. It takes an array or a torch tensor for each input, and returns arrays.
 
         `on_operation` is called with an `Executed` for each operation and transfer. `on_layer` is called with a
         `LayerOutput` for each output of each layer.
@@ -151,18 +157,22 @@ class Simulator:
     def estimate(self, inputs: Sequence[Any] | None = None) -> Result:
         """Computes time but no values, and returns a `Result`. The model's state does not change.
 
-        `inputs` matter only if a stream branches, or if the model has an IF or a WHILE.
+        `inputs` matter only if a stream branches, or if the model has an IF, a WHILE or a `cond`.
         """
         recording, guesses = self._recording(), control_flow.guesses(self.program)
         left_out = control_flow.left_out(self.program)
         branches = any(has_branches(steps_of(self.program, node)) for node in self.program.npu_nodes)
-        if not branches and (inputs is None or not guesses):
+        lacks_kernels = bool(self.program.storage and self.program.why_no_values)
+        if not branches and (inputs is None or not guesses or lacks_kernels):
             with self._machine.turn(uses_state=False) as machine:
                 machine.run(None, recording)
             return with_views(recording.result(None, *guesses, *left_out))
         source = "seeded random input" if inputs is None else "the given input"
         with self._machine.turn(uses_state=False) as machine:
             fresh = machine.afresh()
+        if lacks_kernels:
+            fresh.run(None, recording)
+            return with_views(recording.result(None, _ON_ZEROS, *guesses))
         fresh.run(self._computable(self.random_inputs() if inputs is None else inputs), recording)
         note = f"the {'stream' if branches else 'model'} branches on values, so they were computed from {source}"
         return with_views(recording.result(None, note, *fresh.runner.warnings, *left_out))
@@ -185,7 +195,7 @@ class Simulator:
     def _computable(self, inputs: Sequence[Any]) -> list[np.ndarray]:
         if why := self.program.why_no_values:
             raise Error(why)
-        return checked_inputs(self.inputs, inputs, self._doubts)
+        return checked_inputs(self.inputs, without_fixed(self.program, inputs), self._doubts)
 
 
 # For the package's own tools. These are functions, so that they are no part of the public class.

@@ -19,7 +19,7 @@ EXPORTS = (
     "inspect run_data_set set_log_level sweep verify write_bundle write_report"
 )
 SHARED = (
-    "--npu --system --memory-mode --set --retune --optimise --arena-cache-size --vela --delegate --log-level "
+    "--npu --system --memory-mode --set --retune --optimise --arena-cache-size --vela --delegate --method --log-level "
     "--vela-command --board --weights --arena --cpu-only"
 )
 FLAGS = {
@@ -31,7 +31,7 @@ FLAGS = {
     "--dump-npy --json --trace --trace-blocks --report --trace-file --csv --plot",
     "boot": "--npu --data --dump --timeout --expect-output --semihosting-folder --command-line --source --trace "
     "--trace-file --report --system --board --set",
-    "stand-in": "",
+    "stand-in": "--direct",
     "plot": "-o --output --kind --cycles --layer",
     "inspect": f"{SHARED} --arena --json",
     "disasm": f"{SHARED} -o --output --json",

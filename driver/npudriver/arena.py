@@ -3,7 +3,9 @@
 import numpy as np
 
 from npudriver import limits
+from npudriver.dim_order import from_stored
 from npudriver.errors import Error
+from npudriver.methods.memory import PlannedMemory
 from npudriver.program import NpuNode, Placement, Program, Region, Tensor, tensors_of
 
 
@@ -21,7 +23,7 @@ def initial_value(tensor: Tensor) -> np.ndarray:
 
 def _unfed_inputs(program: Program) -> list[tuple[NpuNode, Placement]]:
     """What streams read and nothing gives them: variables, which Vela updates in place and does not always mark."""
-    given = {index for graph in program.graphs for index in graph.inputs}
+    given = {index for graph in program.graphs for index in graph.inputs} | program.storage.keys()
     for node in (node for graph in program.graphs for node in graph.nodes):
         given.update(tensors_of(node.outputs))
     return [
@@ -35,7 +37,7 @@ def _unfed_inputs(program: Program) -> list[tuple[NpuNode, Placement]]:
 class Arena:
     """A tensor that the program's plan places lives there and nowhere else.
 
-    Any other is kept apart, and is copied to and from the streams that use it, as ExecuTorch does.
+    Any other is kept apart, and is copied to and from the streams that use it. ExecuTorch's all lie in `planned`.
     """
 
     def __init__(self, program: Program) -> None:
@@ -46,6 +48,7 @@ class Arena:
         self._program = program
         self.buffers = [np.zeros(memory.size or 0, np.uint8) for memory in program.memories]
         self.state = dict.fromkeys(_unfed_inputs(program))
+        self.planned = PlannedMemory(program)
         self._apart: dict[int, np.ndarray] = {}
         self._fill()
 
@@ -53,10 +56,13 @@ class Arena:
         for buffer in self.buffers:
             buffer.fill(0)
         self._apart.clear()
+        self.planned.reset()
         self._fill()
 
     def read(self, index: int) -> np.ndarray:
         """The tensor's value at this moment. Later writes leave it alone."""
+        if index in self._program.storage:
+            return self.planned.read(index)
         if index in self._apart:
             return self._apart[index]
         if index in self._program.plan:
@@ -66,7 +72,9 @@ class Arena:
     def write(self, index: int, value: np.ndarray) -> None:
         """A CPU operator may choose its shape as it runs. A value that then does not fit its place is kept apart."""
         tensor = self._program.tensors[index]
-        if index in self._program.plan and (value.dtype, value.nbytes) == (tensor.dtype, tensor.nbytes):
+        if index in self._program.storage:
+            self.planned.write(index, value)
+        elif index in self._program.plan and (value.dtype, value.nbytes) == (tensor.dtype, tensor.nbytes):
             self._view(index, self._program.plan[index])[...] = value.reshape(tensor.shape)
             self._apart.pop(index, None)
         else:
@@ -122,4 +130,5 @@ class Arena:
             raise Error(
                 f"tensor '{tensor.name}' at offset {place.offset} lies outside the arena of {len(buffer):,} bytes"
             )
-        return np.ndarray(tensor.shape, tensor.dtype, buffer, place.offset)
+        stored: np.ndarray = np.ndarray(tensor.stored_shape, tensor.dtype, buffer, place.offset)
+        return from_stored(stored, tensor.shape, tensor.dim_order)

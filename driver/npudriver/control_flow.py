@@ -1,10 +1,11 @@
-"""What can be said of the operators that call subgraphs before any value is known."""
+"""What can be said of the operators that call subgraphs, and of jumps, before any value is known."""
 
 from collections.abc import Iterator
 from functools import cache
 
 from npudriver import limits
 from npudriver.errors import Error
+from npudriver.methods import jumps
 from npudriver.program import CpuNode, Graph, NpuNode, Program, tensors_of
 
 CALL_ONCE, IF, WHILE = "CALL_ONCE", "IF", "WHILE"
@@ -58,7 +59,7 @@ def needed_after(graph: Graph, caller: CpuNode) -> list[int]:
 
 def assumed_path(program: Program, graph: int = 0) -> Iterator[NpuNode | CpuNode]:
     """The nodes of one inference, if `guesses` hold."""
-    for node in program.graphs[graph].nodes:
+    for node in jumps.guessed_path(program.graphs[graph]):
         yield node
         if isinstance(node, CpuNode) and node.graphs:
             for position in _ASSUMED_CALLS[node.operator]:
@@ -67,7 +68,10 @@ def assumed_path(program: Program, graph: int = 0) -> Iterator[NpuNode | CpuNode
 
 def guesses(program: Program) -> list[str]:
     operators = {node.operator for node in _callers(program)}
-    return [f"{guess}; give inputs to follow them" for operator, guess in _GUESSES.items() if operator in operators]
+    made = [guess for operator, guess in _GUESSES.items() if operator in operators]
+    if any(jumps.target_of(node) is not None for node in program.graphs[0].nodes):
+        made.append(jumps.GUESS)
+    return [f"{guess}; give inputs to follow them" for guess in made]
 
 
 def left_out(program: Program) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from npudriver.errors import Error
 from npudriver.formats import c_array, c_source, firmware, image
 from npudriver.formats.found import Found, pick, without_copies
-from npudriver.formats.mistakes import EXTERNAL_DATA, mistake_in
+from npudriver.formats.mistakes import is_never_an_image, mistake_in
 from npudriver.npus import Npu
 
 
@@ -30,9 +30,11 @@ def _models_in(data: bytes, path: Path, choice: str) -> list[Found]:
         if models := firmware.models_in_records(data):
             return models
         raise Error("no model was found in this image; is it flashed apart, or compressed?")
+    if is_never_an_image(data):
+        raise Error(mistake_in(data))
     models = firmware.models_in_object(data) if firmware.is_object(data) else image.models_in(data)
     # An image may start as anything does, so a whole model in it counts for more than its first bytes.
-    if any(not model.damage for model in models) and data[4:8] != EXTERNAL_DATA:
+    if any(not model.damage for model in models):
         return models
     cause = mistake_in(data)
     if models and (not cause or firmware.is_object(data)):

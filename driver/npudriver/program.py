@@ -10,8 +10,8 @@ import numpy as np
 
 from npudriver import limits
 from npudriver.dim_order import stored_shape
-from npudriver.errors import Error
-from npudriver.executorch.records import Call, Method, Storage
+from npudriver.errors import Error, choose
+from npudriver.executorch.records import Call, Export, Method, Storage
 from npudriver.npus import Npu
 from npudriver.payload import Payload
 
@@ -197,6 +197,7 @@ class Program:
     obstacle: str = field(default="", repr=False)  # to computing values, where it takes the streams to see one
     storage: Mapping[int, Storage] = field(default_factory=dict, repr=False)  # of an ExecuTorch program's tensors
     cpu_methods: tuple[Graph, ...] = field(default=(), repr=False)  # its methods that have no Ethos-U delegate
+    export: Export | None = field(default=None, repr=False)
 
     @property
     def inputs(self) -> list[Tensor]:
@@ -231,13 +232,16 @@ class Program:
                 f"Vela's streams do not find '{tensor.name}' where the file puts it, since it is state or is shared "
                 "by NPU operators, so they can only be timed; compile without --separate-io-regions"
             )
-        foreign = Counter(node.operator for node in self.graphs[0].nodes if isinstance(node, CpuNode) and node.foreign)
+        main = self.graphs[0]
+        if main.method:
+            return main.method.obstacle and f"{main.method.obstacle}, so the whole program can only be timed"
+        foreign = Counter(node.operator for node in main.nodes if isinstance(node, CpuNode) and node.foreign)
         if not foreign:
             return ""
         operators = ", ".join(f"{operator} ({count})" for operator, count in foreign.items())
         return (
-            f"only ExecuTorch can run {operators}, so the whole program can only be timed; "
-            f"for values, run one delegate with --delegate {self._delegate_numbers}"
+            f"this bundle lacks the arguments of {operators}, so it can only be timed; for values, "
+            f"give the .pte itself, or run one delegate with --delegate {self.delegate_numbers}"
         )
 
     def _misplaced_by_vela(self) -> Tensor | None:
@@ -250,7 +254,7 @@ class Program:
         return None
 
     @property
-    def _delegate_numbers(self) -> str:
+    def delegate_numbers(self) -> str:
         last = len(list(self.npu_nodes)) - 1
         return f"0 to {last}" if last else "0"
 
@@ -258,7 +262,7 @@ class Program:
         """One of the NPU nodes, counted from 0, as a program whose inputs and outputs are that node's."""
         nodes = list(self.npu_nodes)
         if not isinstance(number, int | np.integer) or number not in range(len(nodes)):
-            choices = f"choose {self._delegate_numbers}" if nodes else "nothing in it runs on the NPU"
+            choices = f"choose {self.delegate_numbers}" if nodes else "nothing in it runs on the NPU"
             raise Error(f"the program has no delegate {number!r}; {choices}")
         node, misplaced = nodes[number], self._misplaced_by_vela()
         if misplaced and len(nodes) > 1:
@@ -270,7 +274,16 @@ class Program:
         used = {region.memory for region in node.regions.values()}
         memories = (memory if n in used else Memory(memory.role, 0, b"") for n, memory in enumerate(self.memories))
         plan = {index: self.plan[index] for index in tensors_of(node.inputs + node.outputs) if index in self.plan}
-        return replace(self, graphs=(graph,), memories=tuple(memories), plan=plan)
+        return replace(self, graphs=(graph,), memories=tuple(memories), plan=plan, storage={}, cpu_methods=())
+
+    def with_method(self, name: str) -> "Program":
+        """With that method of an ExecuTorch program as its entry point."""
+        if not self.graphs[0].method:
+            raise Error("only an ExecuTorch program has methods, so --method cannot apply")
+        methods = {graph.name: graph for graph in (*self.graphs, *self.cpu_methods)}
+        chosen = methods[name if name in methods else choose(name, methods, "method")]
+        graphs, cpu_methods = (tuple(g for g in some if g is not chosen) for some in (self.graphs, self.cpu_methods))
+        return replace(self, graphs=(chosen, *graphs), cpu_methods=cpu_methods)
 
     def with_npu_nodes(self, change: Callable[[NpuNode], NpuNode]) -> "Program":
         graphs = tuple(

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from npudriver import files
 from npudriver.errors import DamagedStreamError, Error
 from npudriver.formats import bare_stream, names, npz, pte, raw, vela_blocks
 from npudriver.formats.found import TFLITE
+from npudriver.formats.pte_file import DataFile
 from npudriver.npus import Npu
 from npudriver.program import Program
 
@@ -29,15 +31,22 @@ def require_streams(program: Program, path: Path, is_alone: bool) -> None:
             raise error
 
 
-def read_compiled(data: bytes, name: str, npu: Npu | None) -> Program:
+def data_files_beside(path: Path | None) -> list[DataFile]:
+    """The .ptd files that may hold an ExecuTorch program's data. One with the program's own name is the only one."""
+    found = sorted(path.parent.glob("*.ptd")) if path else []
+    own = [other for other in found if path and other.stem == path.stem]
+    return [DataFile(other.name, files.read_bytes(other)) for other in own or found]
+
+
+def read_compiled(data: bytes, name: str, npu: Npu | None, path: Path | None = None) -> Program:
     if data[4:8] == TFLITE:
         from npudriver.formats.tflite import TfliteModel  # the schema is slow to import
 
         return TfliteModel(data).program(npu)
     if data[4:8] in pte.IDENTIFIERS:
-        return pte.read_pte(data, npu)
+        return pte.read_pte(data, npu, lambda: data_files_beside(path))
     if data.startswith(npz.MAGIC):
         return npz.read_npz(data).program(name, npu)
     if data.startswith(vela_blocks.FIRST_BLOCK):
-        return vela_blocks.read_blocks(data, {}).program(name, npu)
+        return vela_blocks.read_blocks(data).program(name, npu)
     return raw.read_stream(data, name, npu)

@@ -14,7 +14,9 @@ from npudriver.arena import Arena
 from npudriver.control_flow import CALL_ONCE, IF, WHILE, assumed_path, check_calls, needed_after
 from npudriver.driver import Job, Pointer
 from npudriver.errors import Error
+from npudriver.executorch.records import JUMP, MOVE, VIEW, Call, Items, Ref
 from npudriver.layouts import LAYOUTS
+from npudriver.methods import jumps
 from npudriver.program import CpuNode, Graph, NpuNode, Program
 
 OnNode = Callable[[NpuNode | CpuNode, Job | None], object]
@@ -26,7 +28,7 @@ class Operators(Protocol):
     """Whatever runs the operators that Vela leaves to the CPU."""
 
     def run(self, node: CpuNode, inputs: list[np.ndarray]) -> list[np.ndarray]:
-        """The operator's outputs, followed by its variables."""
+        """The operator's outputs, followed by its variables. An ExecuTorch kernel is given all its call's tensors."""
 
     def reset(self) -> None:
         """Forgets all state."""
@@ -62,9 +64,10 @@ class Runner:
         """Whether a run may depend on the one before. A bare stream does not say what its memory holds."""
         program = self.program
         nodes = (node for graph in program.graphs for node in graph.nodes if isinstance(node, CpuNode))
-        on_cpu = any(node.resource or node.operator == CALL_ONCE or node.is_custom for node in nodes)
+        on_cpu = any(node.resource or node.operator == CALL_ONCE or node.is_custom for node in nodes if not node.call)
         in_memory = bool(self._arena.state) or any(tensor.variable for tensor in program.tensors)
-        return on_cpu or in_memory or not program.outputs
+        planned = any(kept.is_state for kept in program.storage.values())
+        return on_cpu or in_memory or planned or not program.outputs
 
     def reset(self) -> None:
         """Forgets all state."""
@@ -95,7 +98,7 @@ class Runner:
         return self._arena.read(index)
 
     def _run_graph(self, graph: Graph, on_node: OnNode) -> None:
-        for node in graph.nodes:
+        for node in jumps.follow(graph, self._is_taken):
             if isinstance(node, NpuNode):
                 self._arena.copy_in(node)
                 on_node(node, self.job(node))
@@ -105,11 +108,32 @@ class Runner:
             if node.graphs:
                 with self._keeping(needed_after(graph, node), node):
                     self._run_caller(node, on_node)
+            elif node.call:
+                self._run_instruction(node, node.call)
             else:
-                self._run_operator(node)
+                self._run_operator(node, node.inputs + node.variables)
 
-    def _run_operator(self, node: CpuNode) -> None:
-        results = self._cpu.run(node, [self.value(index) for index in node.inputs + node.variables])
+    def _is_taken(self, jump: CpuNode) -> bool:
+        return not jump.inputs or not self._holds(jump.inputs[0], jump)
+
+    def _run_instruction(self, node: CpuNode, call: Call) -> None:
+        if node.operator == MOVE:
+            self._arena.planned.move(node.inputs[0], node.outputs[0])
+        elif node.operator == VIEW:
+            self._run_view(node, call)
+        elif node.operator != JUMP:
+            self._run_operator(node, tuple(call.tensors()))
+
+    def _run_view(self, node: CpuNode, call: Call) -> None:
+        match call.arguments:
+            case Ref(base), Items("ints", sizes), Ref(view):
+                known = [self.value(size.tensor).item() if isinstance(size, Ref) else size for size in sizes]
+                self._arena.planned.share(base, view, known)
+            case _:
+                raise Error(f"operator '{node.name}' ({node.operator}) does not have a view's arguments")
+
+    def _run_operator(self, node: CpuNode, operands: Sequence[int]) -> None:
+        results = self._cpu.run(node, [self.value(index) for index in operands])
         written = node.outputs + node.variables
         if len(results) != len(written):
             raise Error(f"operator '{node.name}' has {len(written)} outputs and gave {len(results)}")

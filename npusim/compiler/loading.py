@@ -2,50 +2,49 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from npudriver import files, payload
 from npudriver.errors import ChoiceError, DamagedStreamError, Error, LimitError, WrongNpuError
 from npudriver.finding import find_model
-from npudriver.formats import bundle, names, tosa
+from npudriver.formats import bundle, names, pte, tosa
 from npudriver.formats.found import TFLITE, Found, container_of
 from npudriver.formats.mistakes import fades_into_zeros, unfilled_end
 from npudriver.npus import Npu, default_npu_for
 from npudriver.program import Program
-from npudriver.reading import read_compiled, require_start_of_stream, require_streams
+from npudriver.reading import data_files_beside, read_compiled, require_start_of_stream, require_streams
 from npusim.boards.memory_modes import memory_mode_named
 from npusim.compiler import debug_database, vela
 from npusim.compiler.compiling import compile_if_source
+from npusim.compiler.in_memory import name_of
 
 
-def load(path: files.PathLike, npu: Npu | None = None, settings: vela.Settings | None = None) -> Program:
+def load(model: files.PathLike | bytes, npu: Npu | None = None, settings: vela.Settings | None = None) -> Program:
     """Reads a compiled file, or compiles a source model with `settings`. FILE:NAME picks one of a file's models."""
-    path, choice = files.split_path(path)
     settings = settings or vela.Settings()
-    manifest = bundle.manifest_of(path)
-    if not manifest and os.path.isdir(path):
+    path, choice = (None, "") if isinstance(model, bytes) else files.split_path(model)
+    manifest = path and bundle.manifest_of(path)
+    if path and not manifest and os.path.isdir(path):
         raise Error(f"{path} is a folder with no {bundle.MANIFEST}; name a model file, or a folder that compile wrote")
-    found = Found(b"" if manifest else files.read_bytes(path))
+    name = path or Path(name_of(model))
+    found = Found(model if isinstance(model, bytes) else b"" if manifest else files.read_bytes(name))
     try:
         if manifest:
-            program = bundle.read_bundle(manifest, npu)
-            if program.memory_mode:
-                program = replace(program, memory_mode=memory_mode_named(program.memory_mode, program.npu))
-            for assembled in sorted(manifest.parent.glob("cmdstream*.bin")):
-                program = names.with_names(program, assembled)
+            program = _read_bundle(manifest, npu)
         else:
-            is_assembled = names.describes(path, found.data)
-            found = found if is_assembled else find_model(found.data, path, choice, npu)
+            is_assembled = bool(path and names.describes(path, found.data))
+            found = found if is_assembled else find_model(found.data, name, choice, npu)
             notes = [found.note] if found.note else []
             target = npu or default_npu_for(settings.system.name if settings.system else "")
             if compiled := compile_if_source(found.data, target, settings):
                 return compiled.assuming(*notes)
             if not is_assembled and not container_of(found.data):
                 require_start_of_stream(found.data, npu)
-            program = read_compiled(found.data, path.stem, npu).assuming(*notes)
-            program = names.with_names(_with_names_from_beside(program, path), path)
+            program = read_compiled(found.data, name.stem, npu, path).assuming(*notes)
+            program = names.with_names(_with_names_from_beside(program, path), path) if path else program
             is_alone = found.data[:4] in payload.MAGICS or not container_of(found.data)
-            require_streams(program, path, is_alone)
+            require_streams(program, name, is_alone)
         if any(fades_into_zeros(node.payload.stream) for node in program.npu_nodes):
             raise Error("a command stream turns into zeros before its OP_STOP; is the file truncated?")
         if settings.retune:
@@ -56,20 +55,35 @@ def load(path: files.PathLike, npu: Npu | None = None, settings: vela.Settings |
     except DamagedStreamError:
         raise
     except Error as error:
-        raise _about(path, error, unfilled_end(found.data)) from None
+        raise _about(name, error, unfilled_end(found.data)) from None
 
 
-def load_uncompiled(path: files.PathLike, npu: Npu | None) -> Program:
-    """A source model as it is, with every operator on the CPU."""
+def _read_bundle(manifest: Path, npu: Npu | None) -> Program:
+    program = bundle.read_bundle(manifest, npu)
+    if program.memory_mode:
+        program = replace(program, memory_mode=memory_mode_named(program.memory_mode, program.npu))
+    for assembled in sorted(manifest.parent.glob("cmdstream*.bin")):
+        program = names.with_names(program, assembled)
+    return program
+
+
+def load_uncompiled(model: files.PathLike | bytes, npu: Npu | None) -> Program:
+    """A source model as it is, or an ExecuTorch program with no delegate: every operator is on the CPU."""
     from npudriver.formats.tflite import TfliteModel
 
-    data = source_in(str(path))
-    if data is None or data[4:8] != TFLITE:
-        raise Error(f"{path}: only a .tflite model that Vela has not compiled can run on the CPU alone")
+    name = Path(name_of(model))
+    data = model if isinstance(model, bytes) else _only_model_in(model)
     try:
-        return replace(TfliteModel(data).program(npu), source=data, assumptions=())
+        if data[4:8] == TFLITE and not (source := TfliteModel(data)).is_compiled:
+            return replace(source.program(npu), source=data, assumptions=())
+        if data[4:8] in pte.IDENTIFIERS:
+            beside = partial(data_files_beside, None if isinstance(model, bytes) else name)
+            program = pte.read_pte(data, npu, beside, if_undelegated=npu or default_npu_for(""))
+            if not any(program.npu_nodes):
+                return program
+        raise Error("only a .tflite model that Vela has not compiled can run on the CPU alone, or an undelegated .pte")
     except Error as error:
-        raise _about(Path(path), error) from None
+        raise _about(name, error) from None
 
 
 def model_in(path: files.PathLike) -> bytes:
@@ -87,17 +101,23 @@ def source_in(path: str) -> bytes | None:
     from npudriver.formats.tflite import TfliteModel
 
     file, _ = files.split_path(path)
-    if os.path.isdir(file) or bundle.manifest_of(file):
-        return None
-    try:
-        data = model_in(path)
-    except ChoiceError:
-        return None
+    data = _only_model_in(path)
     try:
         is_source = data[4:8] == tosa.IDENTIFIER or (data[4:8] == TFLITE and not TfliteModel(data).is_compiled)
     except Error as error:
         raise _about(file, error) from None
     return data if is_source else None
+
+
+def _only_model_in(path: files.PathLike) -> bytes:
+    """It is empty for a folder or a bundle, or if none of several models is picked."""
+    file, _ = files.split_path(path)
+    if os.path.isdir(file) or bundle.manifest_of(file):
+        return b""
+    try:
+        return model_in(path)
+    except ChoiceError:
+        return b""
 
 
 def _about(path: Path, error: Error, hint: str = "") -> Error:

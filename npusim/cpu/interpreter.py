@@ -14,12 +14,11 @@ from npudriver import limits
 from npudriver.errors import Error
 from npudriver.formats.flatbuffer import DAMAGE
 from npusim.cpu.kernels import LITERT, TFLITE_MICRO
-from npusim.cpu.worker import Message, Worker, shared
+from npusim.cpu.worker import Message, Worker, seconds_for, shared
 
 _HANDLES = (schema.TensorType.RESOURCE, schema.TensorType.VARIANT)
 _ARENA_BYTES_PER_ELEMENT = 16  # the widest element, and as much scratch
 _ARENA_MARGIN_BYTES = 4 << 20
-_SECONDS_PER_ELEMENT = 50e-6  # enough for a reference kernel to sum ten thousand products
 _numbers = itertools.count()
 
 
@@ -50,7 +49,7 @@ def _needs_of(model: bytes) -> _Needs:
     return _Needs(
         len(_listed(main.outputs)),
         min(_ARENA_BYTES_PER_ELEMENT * sum(sizes) + _ARENA_MARGIN_BYTES, limits.REGION_BYTES),
-        limits.CPU_SECONDS + _SECONDS_PER_ELEMENT * sum(sizes),
+        seconds_for(sum(sizes)),
         has_variables or is_custom,
     )
 

@@ -1,20 +1,26 @@
-"""The worker process's own code: it loads models into TFLite Micro or LiteRT, and runs them on request."""
+"""The worker process's own code: it loads models into TFLite Micro, LiteRT or ExecuTorch, and runs them on request."""
 
 import faulthandler
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from npusim.cpu.executorch import RUNTIME
 from npusim.cpu.worker import Message, receive, send
 
 TFLITE_MICRO, LITERT = "TFLite Micro", "LiteRT"
-_LIBRARIES = {TFLITE_MICRO: "tflite_micro.python.tflite_micro.runtime", LITERT: "ai_edge_litert.interpreter"}
+_LIBRARIES = {
+    TFLITE_MICRO: "tflite_micro.python.tflite_micro.runtime",
+    LITERT: "ai_edge_litert.interpreter",
+    RUNTIME: "executorch.runtime",
+}
 
 
 class _TfliteMicro:
@@ -55,16 +61,37 @@ class _LiteRt:
         return self._runtime.get_tensor(index)
 
 
+def _run_kernel(library: ModuleType, program: bytes, fields: dict[str, Any]) -> list[np.ndarray]:
+    """Runs an ExecuTorch program of one kernel, which has its operands inside."""
+    import_module("executorch.kernels.quantized")  # which registers them
+    runtime = library.Runtime.get()
+    if fields["kernel"] not in runtime.operator_registry.operator_names:
+        raise LookupError(f"it has no kernel {fields['kernel']}, which only a device's own build can have")
+    outputs = runtime.load_program(program).load_method(fields["method"]).execute([])
+    return [np.array(output.numpy() if hasattr(output, "numpy") else output) for output in outputs]
+
+
+@cache
+def _library(interpreter: str) -> ModuleType:
+    library = import_module(_LIBRARIES[interpreter])
+    # What it printed as it started is no reason for a refusal.
+    os.ftruncate(sys.stderr.fileno(), 0)
+    os.lseek(sys.stderr.fileno(), 0, os.SEEK_SET)
+    return library
+
+
 _Loaded = dict[int, _TfliteMicro | _LiteRt]
 
 
 def _carry_out(request: Message, loaded: _Loaded) -> list[np.ndarray]:
     fields = request.fields
-    library = import_module(_LIBRARIES[fields["interpreter"]])  # before the clock starts, since a disk may be slow
+    library = _library(fields["interpreter"])  # before the clock starts, since a disk may be slow
     # This timer needs no help from Python, so it also ends a kernel that never returns.
     faulthandler.dump_traceback_later(fields["seconds"], exit=True)
     for number in fields["unload"]:
         loaded.pop(number, None)
+    if fields["interpreter"] == RUNTIME:
+        return _run_kernel(library, request.arrays[0].tobytes(), fields)
     if fields["action"] == "load":
         backend = _TfliteMicro if fields["interpreter"] == TFLITE_MICRO else _LiteRt
         loaded[fields["model"]] = backend(library, request.arrays[0].tobytes(), fields)

@@ -1,13 +1,16 @@
 """The operators that Vela leaves to the CPU, and the state that they keep."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npudriver.arena import initial_value
 from npudriver.errors import Error
+from npudriver.executorch.records import Storage
 from npudriver.program import CpuNode, Tensor
+from npusim.cpu.executorch import RUNTIME
+from npusim.cpu.executorch.kernels import Kernels
 
 if TYPE_CHECKING:
     from npusim.cpu.interpreter import Interpreter
@@ -16,18 +19,21 @@ if TYPE_CHECKING:
 class Cpu:
     """Each operator has its own interpreter, which holds its variables. Resources are shared, so are kept here."""
 
-    def __init__(self, tensors: Sequence[Tensor], choices: Sequence[str] = ()) -> None:
+    def __init__(
+        self, tensors: Sequence[Tensor], choices: Sequence[str] = (), storage: Mapping[int, Storage] | None = None
+    ) -> None:
         self._tensors, self._choices = tensors, choices
+        self._kernels = Kernels(tensors, storage or {})
         self._interpreters: dict[CpuNode, Interpreter] = {}
         self._resources: dict[str, np.ndarray] = {}
 
     @property
     def operators_by_interpreter(self) -> dict[str, list[str]]:
         """The kinds of operator that have run so far."""
-        kinds: dict[str, set[str]] = {}
+        kinds: dict[str, set[str]] = {RUNTIME: self._kernels.on_runtime}
         for node, interpreter in self._interpreters.items():
             kinds.setdefault(interpreter.name, set()).add(node.operator)
-        return {name: sorted(operators) for name, operators in kinds.items() if name}
+        return {name: sorted(operators) for name, operators in kinds.items() if name and operators}
 
     def reset(self) -> None:
         """Forgets all state."""
@@ -45,7 +51,7 @@ class Cpu:
                 self._resources[str(handle)] = value.copy()
                 return []
         try:
-            return self._interpreter(node).run(inputs)
+            return self._kernels.run(node, node.call, inputs) if node.call else self._interpreter(node).run(inputs)
         except Error as error:
             raise Error(
                 f"operator '{node.name}' ({node.operator}) failed on the CPU, which leaves only timing: {error}"

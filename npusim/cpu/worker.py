@@ -15,8 +15,10 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from npudriver import limits
 from npudriver.errors import Error
 
+_SECONDS_PER_ELEMENT = 50e-6  # enough for a reference kernel to sum ten thousand products
 _LENGTH = struct.Struct("<I")
 _LONGEST_REASON = 300
 
@@ -24,6 +26,11 @@ _LONGEST_REASON = 300
 class Message(NamedTuple):
     fields: dict[str, Any]
     arrays: Sequence[np.ndarray] = ()
+
+
+def seconds_for(elements: int) -> float:
+    """How long to wait for an operator whose tensors have so many."""
+    return limits.CPU_SECONDS + _SECONDS_PER_ELEMENT * elements
 
 
 def send(pipe: IO[bytes], message: Message) -> None:

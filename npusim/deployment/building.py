@@ -10,23 +10,33 @@ from npusim.boards.memory_modes import read_mode
 from npusim.boards.vela_ini import SystemConfig
 from npusim.compiler import vela
 from npusim.compiler.attribution import with_every_label
+from npusim.compiler.in_memory import GivenModel, model_of, name_of
 from npusim.compiler.loading import load, load_uncompiled
 from npusim.config import Config
 from npusim.deployment.target import Target
 from npusim.ops.unfinished import finished_later, left_in_bricks
 
+_NO_VELA_COMMAND = "it is already compiled, so --vela-command cannot apply; give the source model"
 
-def build_program(model: files.PathLike | Program, config: Config) -> Program:
+
+def build_program(model: GivenModel, config: Config) -> Program:
     return build_for_target(model, Target(config))
 
 
-def build_for_target(model: files.PathLike | Program, target: Target) -> Program:
-    config = target.config
+def build_for_target(given: GivenModel, target: Target) -> Program:
+    model = model_of(given)
     program = _adopted(model, target) if isinstance(model, Program) else _read_for_target(model, target)
+    return chosen_part(program, target.config)
+
+
+def chosen_part(program: Program, config: Config) -> Program:
+    """The method and the delegate that the options ask for."""
+    if config.method is not None:
+        program = program.with_method(config.method)
     return program if config.delegate is None else _only_delegate(program, config.delegate)
 
 
-def _read_for_target(path: files.PathLike, target: Target) -> Program:
+def _read_for_target(path: files.PathLike | bytes, target: Target) -> Program:
     config, settings = target.config, target.vela_settings()
     if config.npu or target.named_npu is None:
         return read_or_compile(path, config, settings)
@@ -36,7 +46,7 @@ def _read_for_target(path: files.PathLike, target: Target) -> Program:
         raise WrongNpuError(f"{error} for {target.base_system.name}") from None
 
 
-def read_or_compile(path: files.PathLike, config: Config, settings: vela.Settings) -> Program:
+def read_or_compile(path: files.PathLike | bytes, config: Config, settings: vela.Settings) -> Program:
     """The file's whole program. The system counts only through `settings`, so a sweep's points can share one."""
     npu = npu_named(config.npu) if config.npu else None
     if config.cpu_only:
@@ -46,7 +56,9 @@ def read_or_compile(path: files.PathLike, config: Config, settings: vela.Setting
     program = load(path, npu, settings)
     if program.compiler is None:
         if settings.command is not None:
-            raise Error(f"{path}: it is already compiled, so --vela-command cannot apply; give the source model")
+            raise Error(
+                f"{name_of(path)}: it is already compiled, so --vela-command cannot apply; give the source model"
+            )
         return _in_mode(program, settings.memory_mode, settings.system) if settings.memory_mode else program
     program = with_every_label(program)
     if config.npu:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from npudriver import files
+from npudriver.methods.state import notes_on_state
 from npudriver.program import Program, tensors_of
 from npudriver.regions import with_regions
 from npusim.boards.memory_modes import memory_mode_named
@@ -14,7 +15,9 @@ from npusim.boards.placement import Placed
 from npusim.boards.settings import with_overrides
 from npusim.boards.system import System
 from npusim.boards.system_files import load_system
+from npusim.compiler.in_memory import GivenModel, Model, model_of, name_of
 from npusim.config import Config
+from npusim.cpu.executorch.kernels import lacking_kernels
 from npusim.deployment.building import build_for_target
 from npusim.deployment.placing import placement_of
 from npusim.deployment.target import Target
@@ -28,7 +31,7 @@ _log = logging.getLogger(__name__)
 class Deployment:
     """A program on a system, ready to run. Deploying `model` with `config` makes it again."""
 
-    model: files.PathLike | Program
+    model: Model
     config: Config
     program: Program
     memory_mode: str  # a layout, even if neither the user nor the file gave one
@@ -37,7 +40,7 @@ class Deployment:
 
     @property
     def name(self) -> str:
-        return "program" if isinstance(self.model, Program) else str(self.model)
+        return name_of(self.model)
 
     @cached_property
     def placement(self) -> tuple[Placed, ...]:
@@ -56,21 +59,21 @@ class Deployment:
         return replace(self, config=self.config.adding(overrides=overrides), system=system)
 
 
-def deploy(model: files.PathLike | Program, config: Config) -> Deployment:
-    target = Target(config)
+def deploy(given: GivenModel, config: Config) -> Deployment:
+    model, target = model_of(given), Target(config)
     program = build_for_target(model, target)
     target = target.for_npu(program.npu)
     return deploy_built(model, config, program, target.base_system, target.system)
 
 
-def deploy_built(
-    model: files.PathLike | Program, config: Config, program: Program, base_system: System, system: System
-) -> Deployment:
+def deploy_built(model: Model, config: Config, program: Program, base_system: System, system: System) -> Deployment:
     """The rest of `deploy`, for a caller that has the program and the system already."""
     program = with_sizes(with_regions(program, config.regions))
     program = _noting_unmade_outputs(_noting_early_stops(program))
     program, mode = _with_memory_mode(program, matters=system.board is None and not config.cpu_only)
-    program = _noting_missing_values(program)
+    program = _noting_missing_values(program).assuming(*notes_on_state(program))
+    if config.method is None:
+        program = _noting_other_methods(program)
     if config.source is not None:
         from npusim.compiler.pairing import with_source
 
@@ -96,13 +99,24 @@ def _with_memory_mode(program: Program, matters: bool) -> tuple[Program, str]:
 def _noting_missing_values(program: Program) -> Program:
     if not program.has_constants:
         return program.assuming("the constants are missing, so this is timing only, with typical weights")
+    if not program.why_no_values and (lacking := lacking_kernels(program)):
+        program = replace(program, obstacle=lacking)
     return program.assuming(program.why_no_values) if program.why_no_values else program
+
+
+def _noting_other_methods(program: Program) -> Program:
+    """Those that only return a constant are not worth a word."""
+    main, *others = (*program.graphs, *(method for method in program.cpu_methods if method.nodes))
+    if not (main.method and others):
+        return program
+    names = ", ".join(f"'{method.name}'" for method in others)
+    return program.assuming(f"the method '{main.name}' is the one to run; --method picks another: {names}")
 
 
 def _noting_unmade_outputs(program: Program) -> Program:
     """Vela may merge an output's operator into the next one, and still list the output."""
     main = program.graphs[0]
-    made = {*main.inputs, *(index for node in main.nodes for index in tensors_of(node.outputs))}
+    made = {*main.inputs, *program.storage, *(index for node in main.nodes for index in tensors_of(node.outputs))}
     for index in main.outputs:
         tensor = program.tensors[index]
         if index not in made and tensor.nbytes and not (tensor.data or tensor.variable):

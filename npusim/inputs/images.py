@@ -42,6 +42,8 @@ class _Layout(NamedTuple):
 
 def _layout(tensor: Tensor) -> _Layout:
     match tensor.shape:
+        case (1, 1 | 3 as channels, height, width) if tensor.dim_order and height > 1:
+            return _Layout(height, width, channels, channels_first=True)
         case (1, height, width, 1 | 3 as channels) | (height, width, 1 | 3 as channels) if height > 1:
             return _Layout(height, width, channels)
         case (1, 1 | 3 as channels, height, width) | (1 | 3 as channels, height, width) if height > 1:

@@ -12,6 +12,7 @@ from tokenize import TokenError
 import numpy as np
 
 from npudriver import files
+from npudriver.dim_order import as_stored, from_stored
 from npudriver.errors import Error
 from npudriver.formats import c_array
 from npudriver.program import Tensor
@@ -75,7 +76,7 @@ class _Source:
         alike = same_width and (array.dtype.kind == "f") == (tensor.dtype.kind == "f")
         if alike or array.dtype.itemsize == 1:
             copied = self._from_raw(array.to_bytes(), f"the array '{array.name}'")
-            if alike and tensor.dtype.kind in "iu" and (copied.ravel() != written).any():
+            if alike and tensor.dtype.kind in "iu" and (as_stored(copied, tensor.dim_order).ravel() != written).any():
                 other_sign = np.dtype(f"{'u' if tensor.dtype.kind == 'i' else 'i'}{tensor.dtype.itemsize}")
                 self.doubts.add(
                     f"input '{tensor.name}' is {tensor.dtype} and was given a C array of {other_sign} values, "
@@ -87,7 +88,7 @@ class _Source:
                 f"the array '{array.name}' has {len(written):,} values where input '{tensor.name}' "
                 f"({_described(tensor)}) needs {math.prod(tensor.shape):,}"
             )
-        return written.reshape(tensor.shape)
+        return from_stored(written, tensor.shape, tensor.dim_order)
 
     def _from_raw(self, data: bytes, subject: str) -> np.ndarray:
         tensor = self._tensor
@@ -98,7 +99,7 @@ class _Source:
             )
         hint = conversion_hint(np.dtype(np.uint8), tensor)
         self.raw_rule = f"the bytes for input '{tensor.name}' are {tensor.dtype} already{hint}"
-        return np.frombuffer(data, tensor.dtype).reshape(tensor.shape)
+        return from_stored(np.frombuffer(data, tensor.dtype), tensor.shape, tensor.dim_order)
 
 
 class Samples:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from npudriver import limits
+from npudriver.dim_order import from_stored
 from npudriver.errors import Error
-from npudriver.program import Tensor
+from npudriver.program import Program, Tensor
 
 _log = logging.getLogger(__name__)
 
@@ -34,20 +35,47 @@ def checked_inputs(tensors: Sequence[Tensor], given: Sequence[Any], doubts: Doub
     return [checked_input(tensor, value, doubts) for tensor, value in zip(tensors, given, strict=True)]
 
 
+def without_fixed(program: Program, given: Sequence[Any]) -> Sequence[Any]:
+    """An ExecuTorch method's arguments that are no tensors were fixed at export. They may be given, or left out."""
+    method = program.graphs[0].method
+    fixed = method.fixed_inputs if method else {}
+    if not (fixed and isinstance(given, list | tuple) and len(given) == len(program.inputs) + len(fixed)):
+        return given
+    for position, value in fixed.items():
+        if not np.array_equal(given[position], np.array(value)):
+            raise Error(f"argument {position} was fixed as {value!r} at export, so it cannot be {given[position]!r}")
+    return [value for position, value in enumerate(given) if position not in fixed]
+
+
 def _without_leading_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
     return _without_leading_ones(shape[1:]) if shape[:1] == (1,) else shape
 
 
 def fits(tensor: Tensor, shape: tuple[int, ...]) -> bool:
-    return _without_leading_ones(shape) == _without_leading_ones(tensor.shape)
+    return _is_like(shape, tensor.shape) or _is_like(shape, tensor.stored_shape)
+
+
+def _is_like(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    return _without_leading_ones(shape) == _without_leading_ones(other)
+
+
+def _in_shape(tensor: Tensor, array: np.ndarray, rows: int | None) -> np.ndarray:
+    """An array with its axes in the order of memory is taken too, unless that has the tensor's own shape."""
+    if _is_like(array.shape[1:] if rows else array.shape, tensor.shape):
+        return array.reshape((rows, *tensor.shape) if rows else tensor.shape)
+    if rows:
+        return np.stack([from_stored(row, tensor.shape, tensor.dim_order) for row in array])
+    return from_stored(array, tensor.shape, tensor.dim_order)
 
 
 def checked_input(tensor: Tensor, value: Any, doubts: Doubts, rows: int | None = None) -> np.ndarray:
     """Another type is taken only if no value changes by it. With `rows`, there are so many along a leading axis."""
     try:
-        array = np.asarray(value)
+        array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)  # as for PyTorch's tensors
     except ValueError:
         raise Error(f"input '{tensor.name}' is not a rectangular array") from None
+    except TypeError as error:
+        raise Error(f"input '{tensor.name}' must be {tensor.dtype}, and cannot be made an array: {error}") from None
     if not fits(tensor, array.shape[1:] if rows else array.shape):
         raise Error(f"input '{tensor.name}' must have the shape {tensor.shape}, not {array.shape}")
     if array.dtype != tensor.dtype:
@@ -64,7 +92,7 @@ def checked_input(tensor: Tensor, value: Any, doubts: Doubts, rows: int | None =
         if array.dtype.kind in "iu" and array.dtype.itemsize <= 2:  # such data is quantised, and for another type
             doubt = f"input '{tensor.name}' is {tensor.dtype} and was given {array.dtype}, whose values were kept"
             doubts.add(doubt + conversion_hint(array.dtype, tensor))
-    return array.astype(tensor.dtype, copy=False).reshape((rows, *tensor.shape) if rows else tensor.shape)
+    return _in_shape(tensor, array.astype(tensor.dtype, copy=False), rows)
 
 
 def conversion_hint(given: np.dtype, tensor: Tensor) -> str:

@@ -6,12 +6,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-# Instructions that are no kernels, and two kernels that work on a tensor's storage and not on its values.
-JUMP, MOVE = "jump", "move"
-VIEW, COPY_INDEX = "executorch_prim::et_view", "executorch_prim::et_copy_index"
+JUMP, MOVE = "jump", "move"  # instructions that are no kernels
+VIEW = "executorch_prim::et_view"  # shares a tensor's bytes, and computes nothing
+COPY_INDEX = "executorch_prim::et_copy_index"  # writes its first argument, and returns nothing
 
 Scalar = bool | int | float
 ListKind = Literal["ints", "doubles", "bools", "tensors", "optional_tensors"]
+
+
+def works_in_place(operator: str) -> bool:
+    """Such as aten::copy_, which changes and returns its first argument."""
+    return operator.endswith("_") and not operator.endswith("__")
 
 
 @dataclass(frozen=True)
@@ -80,3 +85,10 @@ class Method:
     empty_outputs: tuple[int, ...] = ()  # those that are None, or text
     cases: tuple[Case, ...] = ()
     obstacle: str = ""  # to computing its values
+
+
+class Export(NamedTuple):
+    """What a program records of its own export."""
+
+    flags: Mapping[str, str]  # Vela's, by the name of each delegate's node
+    folders: tuple[str, ...]  # to which intermediate files were dumped

@@ -123,7 +123,7 @@ def _framed(data: bytes, start: int) -> _Span | None:
 def _end_of_blocks(data: bytes, start: int) -> int | None:
     end = data.find(_LAST_BLOCK, start) + len(_LAST_BLOCK)
     try:
-        vela_blocks.read_blocks(data[start:end], {})
+        vela_blocks.read_blocks(data[start:end])
     except Error:
         return None
     return end

@@ -4,6 +4,7 @@ import re
 
 EXTERNAL_DATA = b"FT01"  # the identifier of a .ptd file, which may hold payloads
 _PADDING_BYTES = 64  # more zeros than alignment explains
+_NEWER_EXECUTORCH = rb"(?s:..)\0\0(ET(1[3-9]|[2-9]\d)|BP(09|[1-9]\d))"
 _CAUSES = {
     rb"\Z": "the file is empty",
     rb"\0++\Z": "the file holds only zeros; did its download finish?",
@@ -21,8 +22,14 @@ _CAUSES = {
     rb"!<thin>\n": "it is a thin archive, which only names its members; give the object file that holds the model",
     rb"UF2\nWQ]\x9e": "it is a UF2 image; give the .elf or .bin that it was made from",
     rb"\x1f\x8b": "it is a gzip archive; unpack it first",
+    _NEWER_EXECUTORCH: "it is an ExecuTorch program of a newer schema than npusim reads; upgrade npusim",
     rb"(?s:....%s)" % EXTERNAL_DATA: "it holds an ExecuTorch program's external data; give the .pte",
 }
+
+
+def is_never_an_image(data: bytes) -> bool:
+    """Such a file may hold streams, which must not be run as if they were the model."""
+    return data[4:8] == EXTERNAL_DATA or bool(re.match(_NEWER_EXECUTORCH, data))
 
 
 def mistake_in(data: bytes) -> str | None:

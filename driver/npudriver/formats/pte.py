@@ -1,189 +1,108 @@
-"""ExecuTorch programs. Their Ethos-U delegates run here; their other operators are known by name only."""
+"""ExecuTorch programs: a graph for each method, with a stream for each call of an Ethos-U delegate."""
 
 import re
-import struct
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from enum import IntEnum
-
-import numpy as np
 
 from npudriver.errors import Error
+from npudriver.executorch.records import Export
 from npudriver.formats.flatbuffer import DAMAGE, Table
-from npudriver.formats.partition import Operand, Partition
+from npudriver.formats.partition import Operand
+from npudriver.formats.pte_cases import BundledProgram
+from npudriver.formats.pte_file import DataFile, Delegate, Plan, PteFile
+from npudriver.formats.pte_method import BACKENDS, MethodReader
+from npudriver.formats.pte_values import Tensors
 from npudriver.formats.vela_blocks import read_blocks
 from npudriver.layouts import LAYOUTS
+from npudriver.methods.state import with_state_marked
 from npudriver.npus import Npu
 from npudriver.payload import target_npu
-from npudriver.program import CpuNode, Graph, Memory, NpuNode, Program, Quantization, Tensor
+from npudriver.program import Graph, Memory, NpuNode, Program
 
 _PROGRAM, _BUNDLED_PROGRAM = IDENTIFIERS = (b"ET12", b"BP08")
-_BACKENDS = ("EthosUBackend", "ArmBackend")
-_EXTENDED_HEADER = struct.Struct("<8x4s4x8xQ")  # magic, and where the segments start
-_DTYPES = {0: "u1", 1: "i1", 2: "i2", 3: "i4", 4: "i8", 5: "f2", 6: "f4", 7: "f8", 11: "?", 27: "u2", 28: "u4"}
-
-# The slots of each table's fields in ExecuTorch's schema, and the members of its two unions.
-_Root = IntEnum("_Root", "version plans constants inline segments constant_offsets mutable named_data", start=0)
-_Plan = IntEnum("_Plan", "name meta values inputs outputs chains operators delegates", start=0)
-_Tensor = IntEnum("_Tensor", "type offset sizes dim_order grad buffer allocation layout dynamism extra", start=0)
-_Delegate = IntEnum("_Delegate", "backend processed specs", start=0)
-_Value = IntEnum("_Value", "null int bool double tensor string ints doubles bools tensors optional_tensors")
-_Call = IntEnum("_Call", "kernel delegate move jump free")
-_CHAIN_INSTRUCTIONS = _EXTRA_LOCATION = _PROGRAM_IN_BUNDLE = 2
+_CHANNELS_LAST = (0, 2, 3, 1)
 
 
-def read_pte(data: bytes, npu: Npu | None) -> Program:
+def read_pte(
+    data: bytes, npu: Npu | None, beside: Callable[[], list[DataFile]] = list, if_undelegated: Npu | None = None
+) -> Program:
+    """`beside` gives the .ptd files that may hold its data.
+
+    A program for the CPU alone is refused, unless `if_undelegated` names the NPU that is to stand idle.
+    """
     try:
-        return _Reader(data if data[4:8] == _PROGRAM else Table(data).blob(_PROGRAM_IN_BUNDLE)).program(npu)
+        bundled = BundledProgram(data) if data[4:8] == _BUNDLED_PROGRAM else None
+        file = PteFile(bundled.program if bundled else data, beside)
+        return _Reader(file, bundled).program(npu, if_undelegated)
     except DAMAGE:
         raise Error("the .pte file is truncated or damaged") from None
 
 
-def _scalar(value: Table) -> float | None:
-    kind = {_Value.int: "q", _Value.double: "d"}.get(value.number(0, "B"))
-    return value.table(1).number(0, kind) if kind else None
-
-
 class _Reader:
-    def __init__(self, data: bytes) -> None:
-        self._root = Table(data)
-        magic, base = _EXTENDED_HEADER.unpack_from(data)
-        self._segments: list[bytes] = [
-            struct.unpack_from(f"{segment.number(1, 'Q')}s", data, base + segment.number(0, "Q"))[0]
-            if magic.startswith(b"eh") and segment.number(1, "Q")
-            else b""
-            for segment in self._root.tables(_Root.segments)
-        ]
-        self._named = {item.text(0): self._segments[item.number(1)] for item in self._root.tables(_Root.named_data)}
-        self._plans = {plan.text(_Plan.name): plan for plan in self._root.tables(_Root.plans)}
-        self._tensors: list[Tensor] = []
+    def __init__(self, file: PteFile, bundled: BundledProgram | None) -> None:
+        self._file, self._bundled = file, bundled
+        self._tensors = Tensors()
         self._memories: list[Memory] = []
-        self._flags: list[str] = []
+        self._specs: dict[str, dict[str, str]] = {}  # by the name of the delegate's call
         self._notes: list[str] = []
-        self._delegates = 0
 
-    def program(self, requested: Npu | None) -> Program:
+    def program(self, requested: Npu | None, if_undelegated: Npu | None) -> Program:
         backends = {
-            name: {delegate.text(_Delegate.backend) for delegate in plan.tables(_Plan.delegates)}
-            for name, plan in self._plans.items()
+            name: {delegate.text(Delegate.backend) for delegate in plan.tables(Plan.delegates)}
+            for name, plan in sorted(self._file.plans.items(), key=lambda item: item[0] != "forward")
         }
-        methods = [name for name, used in backends.items() if used.intersection(_BACKENDS)]
-        if not methods:
-            others = ", ".join(sorted(set().union(*backends.values()))) or "the CPU alone"
-            raise Error(f"it has no Ethos-U delegate: it was exported for {others}; lower it with EthosUPartitioner")
-        graphs = tuple(map(self._graph, sorted(methods, key=lambda name: name != "forward")))
-        if len(graphs) > 1:
-            self._notes.append(f"the method '{graphs[0].name}' is the one to run; --delegate reaches the others'")
+        delegating = [name for name, used in backends.items() if used.intersection(BACKENDS)]
+        others = ", ".join(sorted(set().union(*backends.values())))
+        if not delegating and (not if_undelegated or others or not backends):
+            target = others or "the CPU alone, which --cpu-only runs"
+            raise Error(f"it has no Ethos-U delegate: it was exported for {target}; lower it with EthosUPartitioner")
+        listed = delegating or list(backends)[:1]
+        graphs = tuple(map(self._graph, listed))
+        cpu_methods = tuple(self._graph(name) for name in backends if name not in listed)
+        self._notes += [f"some of its data is that of {name}, which lies beside it" for name in self._file.used_files]
         payloads = (node.payload for graph in graphs for node in graph.nodes if isinstance(node, NpuNode))
-        npu = target_npu(payloads, requested)
-        named = re.findall(rf"--memory-mode[= ]({'|'.join(LAYOUTS)})", " ".join(self._flags))
-        mode = named[-1] if named else None
-        return Program(npu, graphs, tuple(self._tensors), tuple(self._memories), mode, tuple(self._notes))
+        export = self._export()
+        named = re.findall(rf"--memory-mode[= ]({'|'.join(LAYOUTS)})", " ".join(export.flags.values()))
+        program = Program(
+            target_npu(payloads, requested if delegating else if_undelegated),
+            graphs,
+            tuple(self._tensors.described),
+            tuple(self._memories),
+            named[-1] if named else None,
+            tuple(self._notes),
+            storage=self._tensors.storage,
+            cpu_methods=cpu_methods,
+            export=export,
+        )
+        return with_state_marked(program)
+
+    def _export(self) -> Export:
+        flags = {name: specs.get("compile_flags", "") for name, specs in self._specs.items()}
+        folders = (specs.get("debug_artifact_path") for specs in self._specs.values())
+        return Export(flags, tuple(dict.fromkeys(filter(None, folders))))
 
     def _graph(self, method: str) -> Graph:
-        self._plan = plan = self._plans[method]
-        self._values, self._operators = plan.tables(_Plan.values), plan.tables(_Plan.operators)
-        self._indices: dict[int, int] = {}
-        ends = {"input": plan.numbers(_Plan.inputs), "output": plan.numbers(_Plan.outputs)}
-        for role, values in ends.items():
-            for position, value in enumerate(values):
-                for index in self._tensors_of([value], f"{role}{position}"):
-                    self._quantize(index, *(self._getter(f"{role}{position}_{part}") for part in ("scale", "zp")))
-        instructions = (each for chain in plan.tables(_Plan.chains) for each in chain.tables(_CHAIN_INSTRUCTIONS))
-        calls = [(_Call(each.number(0, "B")), each.table(1)) for each in instructions]
-        if any(kind == _Call.jump for kind, _ in calls):
-            self._notes.append(f"'{method}' has branches, which are not followed: each delegate call counts once")
-        nodes = [self._node(position, kind, call) for position, (kind, call) in enumerate(calls) if kind != _Call.free]
-        return Graph(method, self._tensors_of(ends["input"]), self._tensors_of(ends["output"]), tuple(nodes))
+        graph = MethodReader(self._file, method, self._tensors, self._delegate_node).graph()
+        return self._bundled.with_cases(graph) if self._bundled else graph
 
-    def _getter(self, method: str) -> float | None:
-        """Removing the quantise operators at a program's ends leaves their parameters as constant methods."""
-        plan = self._plans.get(method)
-        return _scalar(plan.tables(_Plan.values)[plan.numbers(_Plan.outputs)[0]]) if plan else None
-
-    def _quantize(self, index: int, scale: float | None, zero_point: float | None) -> None:
-        if scale is not None and zero_point is not None and self._tensors[index].dtype.kind in "iu":
-            self._tensors[index] = replace(self._tensors[index], quantization=Quantization(scale, int(zero_point)))
-
-    def _tensors_of(self, values: Sequence[int], name: str = "") -> tuple[int, ...]:
-        """Program-wide indices of those values that are tensors."""
-        for value in values:
-            if value not in self._indices and self._values[value].number(0, "B") == _Value.tensor:
-                self._indices[value] = len(self._tensors)
-                self._tensors.append(self._tensor(self._values[value].table(1), name or f"value{value}"))
-        return tuple(self._indices[value] for value in values if value in self._indices)
-
-    def _tensor(self, table: Table, name: str) -> Tensor:
-        sizes, order = table.numbers(_Tensor.sizes), table.numbers(_Tensor.dim_order, "B")
-        if min(sizes, default=0) < 0:
-            raise ValueError(sizes)
-        shape = tuple(sizes[axis] for axis in order) or sizes  # as it lies in memory
-        tensor = Tensor(name, shape, np.dtype(_DTYPES.get(table.number(_Tensor.type, "b"), "V1")))
-        buffer = table.number(_Tensor.buffer)
-        if not buffer or table.has(_Tensor.allocation):
-            return tensor
-        if inline := self._root.tables(_Root.constants):
-            return replace(tensor, data=inline[buffer].blob(0)[: tensor.nbytes])
-        offsets = self._root.table(_Root.constant_offsets)
-        start = offsets.numbers(1, "Q")[buffer]
-        return replace(tensor, data=self._segments[offsets.number(0)][start : start + tensor.nbytes])
-
-    def _node(self, position: int, kind: _Call, call: Table) -> NpuNode | CpuNode:
-        if kind not in (_Call.kernel, _Call.delegate):
-            return CpuNode(f"{kind.name}_{position}", kind.name, (), (), foreign=True)
-        arguments = call.numbers(1)
-        tensors = tuple(dict.fromkeys(self._tensors_of(self._unpacked(arguments))))
-        if kind == _Call.delegate:
-            delegate = self._plan.tables(_Plan.delegates)[call.number(0)]
-            operator = delegate.text(_Delegate.backend)
-            if operator in _BACKENDS:
-                return self._delegate_node(delegate, arguments)
-        else:
-            operator = self._operators[call.number(0)].text(0)
-        if operator.endswith("quantize_per_tensor") and len(tensors) == 2:
-            for index in tensors:
-                self._quantize(index, *(_scalar(self._values[value]) for value in arguments[1:3]))
-        outputs = self._tensors_of(self._unpacked(arguments[-1:]))  # a kernel's last argument is what it returns
-        inputs = tuple(index for index in tensors if index not in outputs)
-        return CpuNode(f"{operator.rpartition(':')[2]}_{position}", operator, inputs, outputs, foreign=True)
-
-    def _unpacked(self, arguments: Sequence[int]) -> list[int]:
-        """With each list of tensors replaced by those that are in it."""
-        values: list[int] = []
-        for argument in arguments:
-            value = self._values[argument]
-            is_list = value.number(0, "B") in (_Value.tensors, _Value.optional_tensors)
-            values += [item for item in value.table(1).numbers(0) if item >= 0] if is_list else [argument]
-        return values
-
-    def _partition(self, delegate: Table) -> Partition:
-        self._flags += [spec.text(1) for spec in delegate.tables(_Delegate.specs)]
-        processed = delegate.table(_Delegate.processed)
-        in_segment, index = processed.number(0, "b"), processed.number(1)
-        blocks = self._segments[index] if in_segment else self._root.tables(_Root.inline)[index].blob(0)
-        return read_blocks(blocks, self._named)
-
-    def _delegate_node(self, delegate: Table, arguments: tuple[int, ...]) -> NpuNode:
-        name, partition = f"delegate{self._delegates}", self._partition(delegate)
-        self._delegates += 1
-        tensors, operands = self._tensors_of(arguments), [*partition.inputs, *partition.outputs]
+    def _delegate_node(self, delegate: Table, tensors: tuple[int, ...]) -> NpuNode:
+        name = f"delegate{len(self._specs)}"
+        self._specs[name] = {spec.text(0): spec.text(1) for spec in delegate.tables(Delegate.specs)}
+        partition = read_blocks(self._file.delegate_data(delegate), self._file.named)
+        operands = [*partition.inputs, *partition.outputs]
         if len(tensors) != len(operands):
             raise Error(f"{name} is called with {len(tensors)} tensors and its stream has {len(operands)}")
-        for value in arguments:
-            table = self._values[value].table(1)
-            if table.has(_Tensor.extra) and table.table(_Tensor.extra).number(_EXTRA_LOCATION, "b"):
-                raise Error(f"an input of {name} is in a separate .ptd file; export it with the data inside")
         for index, operand in zip(tensors, operands, strict=True):
             self._reconcile(index, operand, name)
         return partition.node(name, tensors, self._memories)
 
     def _reconcile(self, index: int, operand: Operand, delegate: str) -> None:
-        """Early runtimes moved channels last while they copied a tensor. Here the stream's order is kept."""
-        tensor = self._tensors[index]
+        """Before ExecuTorch 1.0, operands had four dimensions, and the runtime moved channels last while it copied."""
+        tensor = self._tensors.described[index]
         if tensor.nbytes != operand.nbytes:
             raise Error(f"'{tensor.name}' has {tensor.nbytes:,} bytes and {delegate} takes it as {operand.nbytes:,}")
-        if len(tensor.shape) == 4 and tensor.shape != operand.shape[-4:]:
-            batch, channels, height, width = tensor.shape
-            if operand.shape[-4:] == (batch, height, width, channels):
-                self._tensors[index] = replace(tensor, shape=operand.shape[-4:])
-                self._notes.append(f"'{tensor.name}' has its channels last, as {delegate} takes it")
+        if len(tensor.shape) == len(operand.shape) == len(_CHANNELS_LAST) and not tensor.dim_order:
+            moved = replace(tensor, dim_order=_CHANNELS_LAST)
+            if moved.stored_shape == operand.shape:
+                self._tensors.described[index] = moved
+                self._notes.append(f"'{tensor.name}' has its channels last for {delegate}, as before ExecuTorch 1.0")

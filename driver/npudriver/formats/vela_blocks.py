@@ -1,7 +1,7 @@
 """The named blocks in which ExecuTorch keeps what Vela made for one delegate."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable
 
 from npudriver.errors import Error
 from npudriver.formats.partition import Operand, Partition
@@ -17,7 +17,7 @@ _PERSISTENT_REGION = 5
 _RECORD_WORDS = (7, 9)  # four dimensions or six, then element size, offset and region
 
 
-def read_blocks(data: bytes, named_data: Mapping[str, bytes]) -> Partition:
+def read_blocks(data: bytes, named_data: Callable[[str], bytes | None] = lambda key: None) -> Partition:
     blocks = _blocks(data, named_data)
     if unknown := blocks.keys() - _KNOWN:
         raise Error(f"the delegate's block {min(unknown)!r} is not supported")
@@ -33,7 +33,7 @@ def read_blocks(data: bytes, named_data: Mapping[str, bytes]) -> Partition:
     )
 
 
-def _blocks(data: bytes, named_data: Mapping[str, bytes]) -> dict[str, bytes]:
+def _blocks(data: bytes, named_data: Callable[[str], bytes | None]) -> dict[str, bytes]:
     blocks: dict[str, bytes] = {}
     position = 0
     while _LAST_BLOCK not in blocks:
@@ -43,10 +43,9 @@ def _blocks(data: bytes, named_data: Mapping[str, bytes]) -> dict[str, bytes]:
         name, start = padded_name.partition(b"\0")[0].decode(errors="replace"), position + _HEADER.size
         blocks[name], position = data[start : start + length], start + length + -length % _ALIGNMENT
         if is_key == 1:
-            key = blocks[name].decode(errors="replace")
-            if key not in named_data:
-                raise Error(f"the delegate's {name!r} is in a separate .ptd file; export it with the data inside")
-            blocks[name] = named_data[key]
+            if (found := named_data(blocks[name].decode(errors="replace"))) is None:
+                raise Error(f"the delegate's {name!r} is in a separate .ptd file; put that beside the .pte")
+            blocks[name] = found
     return blocks
 
 

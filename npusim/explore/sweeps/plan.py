@@ -22,7 +22,7 @@ from npusim.compiler import loading, vela
 from npusim.compiler.vela_command import find_vela
 from npusim.compiler.vela_config import split_options
 from npusim.config import Config
-from npusim.deployment.building import read_or_compile
+from npusim.deployment.building import chosen_part, read_or_compile
 from npusim.deployment.target import FoundSystems, Target
 from npusim.explore.sweeps import keys
 from npusim.explore.sweeps.grid import SYSTEM_KEYS, Grid
@@ -62,12 +62,12 @@ class Compilation(NamedTuple):
     config: Config  # without the system, which counts only through `settings`
 
     def program(self) -> Program:
-        path, delegate = self.model.path, self.config.delegate
+        path = self.model.path
         program = read_or_compile(path, self.config, self.settings)
         if self.model.digest != _digest(loading.load(path, self.npu) if self.model.npu else loading.source_in(path)):
             raise Error(f"{path} changed during the sweep")
         # Timing has no use for the source, and each worker is sent a copy.
-        return replace(program if delegate is None else program.only_delegate(delegate), source=b"")
+        return replace(chosen_part(program, self.config), source=b"")
 
 
 class Job(NamedTuple):

@@ -23,6 +23,7 @@ class Request(NamedTuple):
     in_file: str
     out_file: str
     wants_totals: bool
+    is_fast: bool
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,11 +47,13 @@ def _parser(name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def request_of(name: str, words: Sequence[str]) -> Request:
+def request_of(name: str, words: Sequence[str], needs_image: bool = True) -> Request:
     given, unknown = _parser(name).parse_known_intermixed_args(words)
     if unknown:
         raise Error(f"the option {unknown[0].partition('=')[0]} is refused: npusim does not model it")
     images = [_plain(image) for image in (*given.application, *given.images)]
+    if not (images or needs_image):
+        images = [""]
     if len(images) != 1:
         raise Error(f"give one image, with -a, and not {len(images)}; others can be loaded with --data")
 
@@ -74,7 +77,7 @@ def request_of(name: str, words: Sequence[str]) -> Request:
         semihosting=hosting if parameters.semihosts else None,
         joined_uarts=sorted(parameters.joined_uarts),
     )
-    return Request(asked, parameters.in_file, parameters.out_file, given.stat)
+    return Request(asked, parameters.in_file, parameters.out_file, given.stat, parameters.is_fast)
 
 
 def _plain(text: str) -> str:

@@ -26,9 +26,9 @@ OPTIONS_RELEASE = "11.24.0"
 _HEAD = b"#!/bin/sh\n# Written by 'npusim stand-in'. This is npusim, and not Arm's FVP.\n"
 
 
-def write_executables(folder: Path) -> list[Path]:
+def write_executables(folder: Path, is_direct: bool = False) -> list[Path]:
     """They run this very Python, so they need no virtual environment to be active."""
-    contents = {folder / name: _script(name) for name in FVPS}
+    contents = {folder / name: _script(name, is_direct) for name in FVPS}
     for path in contents:
         if path.is_symlink() or (path.exists() and not _is_ours(path)):
             raise Error(f"{path} is already there and is not npusim's; give a folder of its own")
@@ -39,8 +39,9 @@ def write_executables(folder: Path) -> list[Path]:
     return list(contents)
 
 
-def _script(name: str) -> bytes:
-    command = shlex.join([sys.executable, "-P", "-m", "npusim", "stand-in", f"--as={name}", "--"])
+def _script(name: str, is_direct: bool) -> bytes:
+    options = [f"--as={name}", *(["--direct"] if is_direct else [])]
+    command = shlex.join([sys.executable, "-P", "-m", "npusim", "stand-in", *options, "--"])
     # A script may point PYTHONHOME at the Python that comes with the real FVP.
     return _HEAD + f'unset PYTHONHOME\nexec {command} "$@"\n'.encode(errors="surrogateescape")
 

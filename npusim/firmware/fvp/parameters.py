@@ -45,6 +45,7 @@ class Parameters:
     joined_uarts: set[int] = field(default_factory=set)
     ends_at_eot: bool = False
     tag: str = ""
+    is_fast: bool = False
     semihosts: bool = True
     folder: str = "."
     command_line: str = ""
@@ -96,7 +97,7 @@ def _apply(parameters: Parameters, key: str, value: str) -> None:
         case "ethosu.num_macs":
             parameters.macs = _number(value)
         case "ethosu.extra_args":
-            _require_only_fast(value)
+            parameters.is_fast = _is_fast(value)
         case "board.uart0.out_file":
             parameters.out_file = value or STANDARD_STREAM
         case "board.uart0.in_file":
@@ -122,14 +123,15 @@ def _apply(parameters: Parameters, key: str, value: str) -> None:
             raise Error("npusim does not model it, and it might change the result")
 
 
-def _require_only_fast(value: str) -> None:
-    """That asks for values alone. The time takes so little longer here that it is worked out in any case."""
+def _is_fast(value: str) -> bool:
+    """That asks for values alone. Firmware reads the NPU's counters, so its runs are timed in any case."""
     try:
-        others = [word for word in shlex.split(value) if word not in ("--fast", "-F")]
+        words = shlex.split(value)
     except ValueError as error:
         raise Error(str(error).lower()) from None
-    if others:
+    if others := [word for word in words if word not in ("--fast", "-F")]:
         raise Error(f"npusim does not model {others[0]}")
+    return bool(words)
 
 
 def _truth(value: str) -> bool:

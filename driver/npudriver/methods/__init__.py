@@ -1,0 +1,1 @@
+"""How an ExecuTorch method runs: its jumps, its planned memory and its state."""
