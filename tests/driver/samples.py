@@ -20,10 +20,10 @@ def small_model(dtype="int8", in_order=False):
     return graph.to_bytes([total, filtered] if in_order else [filtered, total])
 
 
-def compiled(model, *options, npu="ethos-u55-128"):
+def compiled(model, *options, npu="ethos-u55-128", suffix=".tflite"):
     target = npu_named(npu)
     settings = vela.Settings(options=options)
-    return vela.compile_model(model, ".tflite", target, target.family.default_memory_mode, settings)
+    return vela.compile_model(model, suffix, target, target.family.default_memory_mode, settings)
 
 
 def small_program(*options):
