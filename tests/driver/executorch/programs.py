@@ -150,7 +150,7 @@ def _tensor_fields(shape, dtype, order=None):
 
 
 def stored(values, order=None):
-    return values.transpose(order).tobytes()
+    return values.transpose(order or range(values.ndim)).tobytes()
 
 
 def program(*methods, named=None, version=0):
