@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import npusim
+from tests.driver.executorch.examples import accumulated, real_images
 from tests.oracle import reference_sequence
 
 VERSION_1 = Path(__file__).parent / "samples" / "version1"
@@ -22,6 +23,15 @@ def test_a_bundle(tmp_path, name, layer):
     calls = [simulator.random_inputs(seed) for seed in range(3)]
     np.testing.assert_equal([simulator.infer(inputs) for inputs in calls], reference_sequence(source, calls))
     assert any(layer in (each.name, each.operator) for each in simulator.estimate().layers)
+
+
+def test_a_bundle_of_executorchs_methods(tmp_path):
+    shutil.unpack_archive(VERSION_2 / "methods_bundle.zip", tmp_path)
+    simulator, images, flags = npusim.Simulator(tmp_path), real_images(3), [True, False, True]
+    expected = accumulated(images, flags, (tmp_path / "source.tflite").read_bytes())
+    np.testing.assert_equal([simulator.infer(inputs) for inputs in zip(images, flags, strict=True)], expected)
+    (flipped,) = npusim.Simulator(tmp_path, method="flip").infer([np.float32([[1, 2, 3], [4, 5, 6]])])
+    assert flipped.tolist() == [[1, 4], [2, 5], [3, 6]]
 
 
 def test_a_system_file(demo_model):

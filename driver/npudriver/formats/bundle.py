@@ -10,12 +10,17 @@ import numpy as np
 
 from npudriver import files
 from npudriver.errors import Error, choose
+from npudriver.executorch.records import Storage
+from npudriver.formats import bundle_methods
+from npudriver.formats.bundle_methods import natural
 from npudriver.isa.registers import REGIONS
 from npudriver.npus import Npu, npu_named
 from npudriver.payload import Payload, read_payload, target_npu
 from npudriver.program import CpuNode, Graph, Label, Memory, NpuNode, Placement, Program, Quantization, Region, Tensor
 
-FORMAT, VERSION = "npusim-bundle", 1
+FORMAT = "npusim-bundle"
+# Only an ExecuTorch program needs version 2, so any other bundle still opens in a release that reads version 1.
+_PLAIN_VERSION, VERSION = 1, 2
 MANIFEST, _FIRST_PAYLOAD = "cmdstream.json", "cmdstream.bin"
 
 
@@ -38,9 +43,10 @@ def write_bundle(program: Program, folder: files.PathLike) -> list[Path]:
     """Returns the files written, the manifest first."""
     attachments = _Attachments()
     used = _used_tensors(program)
+    is_plain = not (program.storage or any(tensor.dim_order for tensor in program.tensors))
     manifest = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": _PLAIN_VERSION if is_plain else VERSION,
         "npu": program.npu.name,
         "memory_mode": program.memory_mode,
         "assumptions": program.assumptions,
@@ -53,20 +59,19 @@ def write_bundle(program: Program, folder: files.PathLike) -> list[Path]:
                 "quantization": tensor.quantization and vars(tensor.quantization),
                 "variable": bool(tensor.variable),
                 "file": attachments.add("tensor", tensor.data if index in used else None),
+                **({"dim_order": tensor.dim_order} if tensor.dim_order else {}),
             }
             for index, tensor in enumerate(program.tensors)
         ],
-        "graphs": [
-            {
-                "name": graph.name,
-                "inputs": graph.inputs,
-                "outputs": graph.outputs,
-                "steps": [_node_entry(node, attachments) for node in graph.nodes],
-            }
-            for graph in program.graphs
-        ],
+        "graphs": [_graph_entry(graph, attachments) for graph in program.graphs],
         "plan": [{"tensor": index, **place._asdict()} for index, place in program.plan.items()],
     }
+    if program.storage:
+        manifest["cpu_methods"] = [_graph_entry(graph, attachments) for graph in program.cpu_methods]
+        manifest["storage"] = [
+            bundle_methods.storage_entry(kept, attachments.add("initial", kept.initial))
+            for _, kept in sorted(program.storage.items())
+        ]
     contents = {MANIFEST: json.dumps(manifest, indent=1).encode(), **attachments.contents}
     paths = {Path(folder, name): data for name, data in contents.items()}
     files.write_files(paths)
@@ -75,8 +80,9 @@ def write_bundle(program: Program, folder: files.PathLike) -> list[Path]:
 
 def _used_tensors(program: Program) -> set[int]:
     """The others' data is already in a payload, a memory or a CPU operator's model."""
-    used = {index for graph in program.graphs for index in graph.outputs}
-    for node in (node for graph in program.graphs for node in graph.nodes):
+    graphs = program.graphs + program.cpu_methods
+    used = {index for graph in graphs for index in graph.outputs}
+    for node in (node for graph in graphs for node in graph.nodes):
         used.update(operand.tensor if isinstance(operand, Placement) else operand for operand in node.inputs)
     return used
 
@@ -86,9 +92,17 @@ def _memory_entry(memory: Memory, attachments: _Attachments) -> dict[str, Any]:
     return {"role": memory.role, "size": memory.size, "file": attachments.add(memory.role, data)}
 
 
+def _graph_entry(graph: Graph, attachments: _Attachments) -> dict[str, Any]:
+    steps = [_node_entry(node, attachments) for node in graph.nodes]
+    entry = {"name": graph.name, "inputs": graph.inputs, "outputs": graph.outputs, "steps": steps}
+    return entry | ({"method": bundle_methods.method_entry(graph.method)} if graph.method else {})
+
+
 def _node_entry(node: NpuNode | CpuNode, attachments: _Attachments) -> dict[str, Any]:
     if isinstance(node, CpuNode):
-        return {"device": "cpu", **vars(node), "model": attachments.add("cpu", node.model or None, "tflite")}
+        entry = {"device": "cpu", **vars(node), "model": attachments.add("cpu", node.model or None, "tflite")}
+        del entry["call"]
+        return entry | ({"call": bundle_methods.call_entry(node.call)} if node.call else {})
     return {
         "device": "npu",
         "name": node.name,
@@ -114,22 +128,14 @@ def read_bundle(path: Path, npu: Npu | None) -> Program:
         manifest = json.loads(files.read_text(path))
         if manifest["format"] != FORMAT:
             raise ValueError(f"its format is not '{FORMAT}'")
-        if manifest["version"] != VERSION:
-            raise Error(
-                f"the bundle has version {manifest['version']} and this npusim reads version {VERSION}; upgrade"
-            )
+        if (version := manifest["version"]) not in (_PLAIN_VERSION, VERSION):
+            raise Error(f"the bundle has version {version} and this npusim reads up to version {VERSION}; upgrade")
         return _Reader(path.parent, manifest).program(npu)
     except json.JSONDecodeError as error:
         raise Error(f"{path.name} is truncated or is not JSON: {error}") from None
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise Error(f"{path.name} is not a valid bundle manifest: {cause}") from None
-
-
-def _natural(number: int, end: int | None = None) -> int:
-    if type(number) is not int or number < 0 or (end is not None and number >= end):
-        raise ValueError(f"{number!r} is not a whole number from 0 {'up' if end is None else f'to {end - 1}'}")
-    return number
 
 
 def read_label(entry: dict[str, Any]) -> Label:
@@ -150,17 +156,10 @@ def _plan_of_streams(program: Program) -> dict[int, Region]:
 class _Reader:
     def __init__(self, folder: Path, manifest: dict[str, Any]) -> None:
         self.folder, self.manifest = folder, manifest
+        self._has_methods = "storage" in manifest
 
     def program(self, requested: Npu | None) -> Program:
-        graphs = tuple(
-            Graph(
-                str(graph["name"]),
-                self._indices(graph["inputs"]),
-                self._indices(graph["outputs"]),
-                tuple(map(self._node, graph["steps"])),
-            )
-            for graph in self.manifest["graphs"]
-        )
+        graphs = tuple(map(self._graph, self.manifest["graphs"]))
         if not graphs:
             raise ValueError("it has no graph")
         payloads = (node.payload for graph in graphs for node in graph.nodes if isinstance(node, NpuNode))
@@ -174,13 +173,34 @@ class _Reader:
             mode and str(mode),
             tuple(map(str, self.manifest["assumptions"])),
         )
+        if self._has_methods:
+            cpu_methods = tuple(map(self._graph, self.manifest["cpu_methods"]))
+            program = replace(program, storage=self._storage(program.tensors), cpu_methods=cpu_methods)
         return replace(program, plan=self._plan() if "plan" in self.manifest else _plan_of_streams(program))
 
+    def _graph(self, entry: dict[str, Any]) -> Graph:
+        return Graph(
+            str(entry["name"]),
+            self._indices(entry["inputs"]),
+            self._indices(entry["outputs"]),
+            tuple(map(self._node, entry["steps"])),
+            bundle_methods.read_method(entry["method"]) if self._has_methods else None,
+        )
+
+    def _storage(self, tensors: tuple[Tensor, ...]) -> dict[int, Storage]:
+        return {
+            index: bundle_methods.read_storage(entry, tensor, self._attachment(entry["initial"], tensor.nbytes))
+            for index, (entry, tensor) in enumerate(zip(self.manifest["storage"], tensors, strict=True))
+        }
+
     def _plan(self) -> dict[int, Region]:
-        return {self._indices([entry["tensor"]])[0]: self._region(entry) for entry in self.manifest["plan"]}
+        return {self._index(entry["tensor"]): self._region(entry) for entry in self.manifest["plan"]}
 
     def _indices(self, indices: list[int], table: str = "tensors") -> tuple[int, ...]:
-        return tuple(_natural(index, len(self.manifest[table])) for index in indices)
+        return tuple(self._index(index, table) for index in indices)
+
+    def _index(self, index: int, table: str = "tensors") -> int:
+        return natural(index, len(self.manifest[table]))
 
     def _attachment(self, name: str | None, size: int | None = None) -> bytes | None:
         if name is None:
@@ -199,7 +219,7 @@ class _Reader:
 
     def _memory(self, entry: dict[str, Any]) -> Memory:
         role: Any = choose(entry["role"], ("constants", "arena", "fast"), "memory role")
-        size = None if entry["size"] is None else _natural(entry["size"])
+        size = None if entry["size"] is None else natural(entry["size"])
         if role == "constants" and entry["file"] and not (self.folder / entry["file"]).exists():
             return Memory(role, size)  # which leaves timing
         return Memory(role, size, self._attachment(entry["file"], size))
@@ -207,18 +227,17 @@ class _Reader:
     def _tensor(self, entry: dict[str, Any]) -> Tensor:
         scaling = entry["quantization"]
         quantization = Quantization(float(scaling["scale"]), int(scaling["zero_point"])) if scaling else None
-        shape, dtype = tuple(map(_natural, entry["shape"])), np.dtype(entry["dtype"])
+        shape, dtype = tuple(map(natural, entry["shape"])), np.dtype(entry["dtype"])
         if dtype.kind not in "biufc" and dtype != np.dtype("V1"):
             raise ValueError(f"{dtype} is not a tensor type")
-        return Tensor(
-            str(entry["name"]), shape, dtype, quantization, self._attachment(entry["file"]), entry["variable"]
-        )
+        data, order = self._attachment(entry["file"]), bundle_methods.read_order(entry.get("dim_order", []), shape)
+        return Tensor(str(entry["name"]), shape, dtype, quantization, data, entry["variable"], order)
 
     def _placement(self, entry: dict[str, int]) -> Placement:
-        return Placement(self._indices([entry["tensor"]])[0], _natural(entry["region"]), _natural(entry["offset"]))
+        return Placement(self._index(entry["tensor"]), natural(entry["region"]), natural(entry["offset"]))
 
     def _region(self, entry: dict[str, int]) -> Region:
-        return Region(self._indices([entry["memory"]], "memories")[0], _natural(entry["offset"]))
+        return Region(self._index(entry["memory"], "memories"), natural(entry["offset"]))
 
     def _node(self, entry: dict[str, Any]) -> NpuNode | CpuNode:
         if entry["device"] == "cpu":
@@ -232,8 +251,9 @@ class _Reader:
                 str(entry["resource"]),
                 bool(entry["foreign"]),
                 self._indices(entry.get("variables", [])),
+                bundle_methods.read_call(entry["call"], self._index) if self._has_methods and "call" in entry else None,
             )
-        regions = {_natural(int(number), REGIONS): self._region(region) for number, region in entry["regions"].items()}
+        regions = {natural(int(number), REGIONS): self._region(region) for number, region in entry["regions"].items()}
         return NpuNode(
             str(entry["name"]),
             self._payload(entry["payload"]),

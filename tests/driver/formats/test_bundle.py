@@ -32,7 +32,7 @@ def test_a_bundle_with_cpu_operators_is_written_back_unchanged(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"version": 2}, "version 2"), ({"tensors": []}, "not a valid bundle"), ({"graphs": [{}]}, "lacks 'name'")],
+    [({"version": 3}, "version 3"), ({"tensors": []}, "not a valid bundle"), ({"graphs": [{}]}, "lacks 'name'")],
 )
 def test_a_bad_manifest_is_refused(original, tmp_path, change, cause):
     path = tmp_path / "build/cmdstream.json"
