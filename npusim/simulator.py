@@ -16,7 +16,7 @@ from npusim.boards.system import System
 from npusim.compiler.in_memory import GivenModel
 from npusim.config import Config
 from npusim.deployment.deploying import Deployment, deploy
-from npusim.inputs.tensors import Doubts, checked_inputs, random_inputs, without_fixed
+from npusim.inputs.tensors import Doubts, checked_inputs, inputs_for, random_inputs, without_fixed
 from npusim.machine import Machine
 from npusim.ops.footprint import steps_of
 from npusim.ops.parser import has_branches
@@ -195,7 +195,8 @@ class Simulator:
     def _computable(self, inputs: Sequence[Any]) -> list[np.ndarray]:
         if why := self.program.why_no_values:
             raise Error(why)
-        return checked_inputs(self.inputs, without_fixed(self.program, inputs), self._doubts)
+        given = without_fixed(self.program, inputs)
+        return checked_inputs(inputs_for(self.program, given), given, self._doubts)
 
 
 # For the package's own tools. These are functions, so that they are no part of the public class.

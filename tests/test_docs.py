@@ -3,6 +3,7 @@
 `sh` and `python` blocks are run. A command must exit with 0, unless its line ends as in `# exits with 1`. A block with
 a `title="NAME"` is saved as that file. The lines of a `text` block that follows an example must be in what it printed,
 and `...` stands for anything. Commands for a checkout, which CI runs itself, are only checked to exist.
+A page whose Python imports PyTorch or ExecuTorch is run by `make test-executorch`, and is skipped without them.
 """
 
 import os
@@ -18,6 +19,7 @@ import pytest
 import npusim
 from docs.generate import generated_pages
 from npusim.cli import main
+from npusim.cpu.executorch.kernels import runtime_is_installed
 from npusim.debug.verification import tosa_reference
 from tests.firmware.building import make_example
 from tests.missing import give_up
@@ -27,6 +29,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 FOR_A_CHECKOUT = re.compile(r"(?:\w+=\S+ )*(make|pip|pytest|dask|python (?:benchmarks|rtl_tb)/\S+) ?(.*)")
+NEEDS_EXECUTORCH = re.compile(r"^(import|from) (torch|executorch)", re.MULTILINE)
 
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -88,6 +91,8 @@ def write_tosa_model(path):
 @pages
 @pytest.mark.slow
 def test_the_examples_run_and_print_what_is_shown(page, demo_model, tmp_path, monkeypatch, capfd):
+    if NEEDS_EXECUTORCH.search(page.read_text()) and not runtime_is_installed():
+        pytest.skip("it needs ExecuTorch")
     monkeypatch.chdir(tmp_path)
     Path("build").mkdir()
     shutil.copy(demo_model, "build/demo.tflite")

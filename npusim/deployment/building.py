@@ -56,9 +56,7 @@ def read_or_compile(path: files.PathLike | bytes, config: Config, settings: vela
     program = load(path, npu, settings)
     if program.compiler is None:
         if settings.command is not None:
-            raise Error(
-                f"{name_of(path)}: it is already compiled, so --vela-command cannot apply; give the source model"
-            )
+            raise Error(f"{name_of(path)}: {_NO_VELA_COMMAND}")
         return _in_mode(program, settings.memory_mode, settings.system) if settings.memory_mode else program
     program = with_every_label(program)
     if config.npu:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,18 @@ def without_fixed(program: Program, given: Sequence[Any]) -> Sequence[Any]:
         if not np.array_equal(given[position], np.array(value)):
             raise Error(f"argument {position} was fixed as {value!r} at export, so it cannot be {given[position]!r}")
     return [value for position, value in enumerate(given) if position not in fixed]
+
+
+def inputs_for(program: Program, given: Sequence[Any]) -> list[Tensor]:
+    """The program's inputs. One with a dynamic shape takes the shape of its array, if that is within its bound."""
+    arrays = given if isinstance(given, list | tuple) else [given]
+    tensors = program.inputs
+    for position, (index, array) in enumerate(zip(program.graphs[0].inputs, arrays, strict=False)):
+        bound, shape = tensors[position].shape, tuple(getattr(array, "shape", ()))
+        is_dynamic = index in program.storage and program.storage[index].is_dynamic
+        if is_dynamic and len(shape) == len(bound) and all(np.less_equal(shape, bound)):
+            tensors[position] = replace(tensors[position], shape=shape)
+    return tensors
 
 
 def _without_leading_ones(shape: tuple[int, ...]) -> tuple[int, ...]:

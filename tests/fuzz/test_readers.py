@@ -13,6 +13,7 @@ from npudriver.formats.bundle import MANIFEST, write_bundle
 from npudriver.formats.tflite import TfliteModel
 from npudriver.formats.tosa import TosaModel
 from npusim.compiler.loading import load
+from tests.driver.executorch import examples, programs
 from tests.driver.formats import test_pte, test_tosa
 from tests.driver.samples import LEGACY, RAW, SEPARATE_IO, compiled, payload, saved, small_model
 from tests.fuzz.damage import ODD_VALUES, by_byte, by_value, by_word
@@ -83,16 +84,25 @@ def test_changed_npz_arrays(fuzz, tmp_path):
 
 
 def test_changed_pte_fields(fuzz, tmp_path, monkeypatch):
-    write = test_pte.flatbuffer
-    monkeypatch.setattr(test_pte, "flatbuffer", lambda root, _: root)
-    calls = ((test_pte.DELEGATE, 0, 1, 2, 3), (test_pte.DELEGATE, 3, 1, 4, 5))
-    root = test_pte.pte(test_pte.blocks(), calls, ((0,), (4, 5)), constant=bytes(105))
-    fuzz(40, lambda rng: uses_of(saved(tmp_path, write(by_value(rng, root, (b"", [], {})), b"ET12"))))
+    methods, write = (examples.flipper(), examples.accumulator()), programs.flatbuffer
+
+    def damaged(rng):
+        monkeypatch.setattr(programs, "flatbuffer", lambda root, name: write(by_value(rng, root, (b"", [], {})), name))
+        return uses_of(saved(tmp_path, programs.program(*methods)))
+
+    fuzz(60, damaged)
 
 
-@pytest.mark.parametrize("model", [whole.loop, lambda: whole.accumulator(3)], ids=["loop", "variable"])
+BUNDLED = {
+    "loop": lambda: compiled(whole.loop(), *LEGACY).output,
+    "variable": lambda: compiled(whole.accumulator(3), *LEGACY).output,
+    "methods": examples.two_methods,
+}
+
+
+@pytest.mark.parametrize("model", BUNDLED)
 def test_changed_bundle_manifest(fuzz, model, tmp_path):
-    program = load(saved(tmp_path, compiled(model(), *LEGACY).output))
+    program = load(saved(tmp_path, BUNDLED[model]()))
     write_bundle(program, tmp_path)
     manifest = json.loads((tmp_path / MANIFEST).read_text())
     odd = (*ODD_VALUES, "S3", "U", "M8[s]", "(2,)i1", "i1,i1", "c8", ">i2", "cmdstream.bin", "WHILE", "IF")

@@ -173,7 +173,7 @@ def data_file(named):
 
 
 def bundled(pte, **cases):
-    """A .bpte file. Each keyword is a method's name, and gives a list of pairs: the inputs, and the expected outputs."""
+    """A .bpte file. Each keyword is a method's name, and lists pairs of inputs and expected outputs."""
     suites = [
         {0: name, 1: [{side: list(map(_bundled_value, values)) for side, values in enumerate(case)} for case in pairs]}
         for name, pairs in cases.items()
