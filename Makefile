@@ -7,6 +7,7 @@ VELA_VERSIONS := $(shell cat conformance/graphs/releases.txt)
 VELA_INSTALLER ?= $(VENV)/bin/python -m pip
 
 .PHONY: demo examples firmware quick test test-rtl icarus lint rtl-cycles rtl-faults velas conformance-graphs conformance-tosa
+.PHONY: conformance-executorch
 
 demo: $(VENV)/.npusim
 	$(VENV)/bin/npusim demo
@@ -71,6 +72,18 @@ conformance-graphs: $(VENV)/.npusim-dev velas
 
 conformance-tosa: $(VENV)/.npusim-dev
 	OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m conformance.tosa
+
+# PyTorch is large and ExecuTorch pins Vela, so they have an environment of their own. SAMPLE= runs every test.
+EXECUTORCH_VENV ?= build/executorch
+SAMPLE ?= 1500
+conformance-executorch: $(EXECUTORCH_VENV)/.executorch
+	$(EXECUTORCH_VENV)/bin/python -m conformance.executorch $(if $(SAMPLE),--sample $(SAMPLE))
+
+$(EXECUTORCH_VENV)/.executorch: pyproject.toml
+	$(PYTHON) -m venv $(EXECUTORCH_VENV)
+	$(EXECUTORCH_VENV)/bin/python -m pip install --disable-pip-version-check --editable '.[executorch]' \
+	  'executorch[ethos-u]==1.4.1' torch==2.13.0 pytest pytest-xdist
+	touch $@
 
 velas: $(VELA_VERSIONS:%=$(VELAS)/%/bin/vela)
 
