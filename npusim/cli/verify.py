@@ -48,20 +48,26 @@ def command(
 ) -> None:
     """Compare each layer of MODEL with a reference interpreter, and name the first that differs.
 
-    MODEL is a source .tflite or TOSA model, or a compiled file whose source is given with --source.
+    MODEL is a source .tflite or TOSA model, or a compiled file whose source is given with --source. A bundled
+    ExecuTorch program is held against its own test cases.
     """
-    from npusim.debug.verification.verifying import random_samples, verify
+    from npusim.debug.verification.verifying import random_samples, verify, verify_exported
     from npusim.inputs.images import PixelRange
     from npusim.inputs.samples import Samples
 
-    if config.delegate is not None:
-        raise click.UsageError("verify compares a whole model with its source, so it takes no --delegate")
     pixels = None if pixel_range is None else PixelRange.parse(pixel_range)
     simulator = simulator_for(model, config)
+    if config.delegate is not None and not simulator.program.export:
+        raise click.UsageError("verify compares a whole model with its source, so it takes no --delegate")
     given = Samples(simulator.inputs, input_files, pixels) if input_files else None
     with progress(given, "Verifying") if given else working("Verifying") as tracked:
-        samples = tracked or random_samples(simulator, range(seed, seed + runs))
-        found = verify(simulator, samples, interpreter=interpreter, tolerance=tolerance)
+        seeds = range(seed, seed + runs)
+        if simulator.program.export:
+            found = verify_exported(simulator, tracked, seeds, interpreter, tolerance)
+        else:
+            found = verify(
+                simulator, tracked or random_samples(simulator, seeds), interpreter=interpreter, tolerance=tolerance
+            )
     if as_json:
         print_json(found.to_dict())
     else:
@@ -69,14 +75,17 @@ def command(
         if notice:
             print_fact("Note", notice)
         print_fact("Model", f"{model} on {found.npu}")
-        print_fact("Inputs", f"{found.samples:,} given" if given else f"{runs:,} random, from seed {seed}")
+        if found.cases:
+            print_fact("Inputs", f"{found.cases:,} bundled with the program")
+        else:
+            print_fact("Inputs", f"{found.samples:,} given" if given else f"{runs:,} random, from seed {seed}")
         _report(found, simulator.program, [*assumptions, *(given.assumptions if given else ())])
     require_passed(found)
 
 
 def require_passed(found: "Verification") -> None:
     if first := found.first_difference:
-        compared = "output" if _is_tosa(found) else "layer"
+        compared = "output" if _is_at_outputs(first.interpreter) else "layer"
         finding(f"the first {compared} that differs from {first.interpreter} is '{first.layer}'")
 
 
@@ -88,16 +97,17 @@ def agreement(found: "Verification") -> str:
     return f"{equal} of {len(found.tensors)} tensors equal bit for bit{rest}"
 
 
-def _is_tosa(found: "Verification") -> bool:
+def _is_at_outputs(interpreter: str) -> bool:
     from npusim.debug.verification import tosa_reference
+    from npusim.debug.verification.executorch import cases
 
-    return tosa_reference.NAME in found.interpreters
+    return interpreter in (tosa_reference.NAME, cases.NAME)
 
 
 def _report(found: "Verification", program: "Program", assumptions: Sequence[str]) -> None:
     from npusim.cpu.interpreter import LITERT
 
-    how = "at the outputs" if _is_tosa(found) else "each layer on the simulator's inputs to it"
+    how = "at the outputs" if _is_at_outputs(found.interpreters[0]) else "each layer on the simulator's inputs to it"
     print_fact("Against", f"{' and '.join(found.interpreters)}, {how}")
     if LITERT in found.interpreters:
         print_fact("Allowed", f"1 level for each operator that {LITERT} rounds, carried through fused layers")
@@ -119,7 +129,8 @@ def _report(found: "Verification", program: "Program", assumptions: Sequence[str
 
 
 def _describe(heading: str, tensor: "Comparison", program: "Program") -> None:
-    print_fact(heading, f"'{tensor.layer}' (operator {tensor.source_index}, {tensor.operator})")
+    operator = f" (operator {tensor.source_index}, {tensor.operator})" if tensor.operator else ""
+    print_fact(heading, f"'{tensor.layer}'{operator}")
     if tensor.element is not None:
         counts = f"{tensor.differing:,} of {tensor.size:,} values"
         print_fact("", f"{counts} in sample {tensor.sample}, by up to {tensor.largest:g}")

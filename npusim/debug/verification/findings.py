@@ -51,6 +51,7 @@ class Verification:
     fused: tuple[str, ...]  # layers whose output does not survive compilation
     unchecked: dict[str, str]  # layers that no interpreter here runs, with the reason
     assumptions: tuple[str, ...]
+    cases: int = 0  # that a bundled ExecuTorch program holds, and that were run
 
     @property
     def first_difference(self) -> Comparison | None:

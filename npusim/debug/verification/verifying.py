@@ -41,12 +41,16 @@ def verify(
     the simulator, and then runs the `samples` in order. Each is a list of inputs. The default is one seeded random
     sample, or three if the model has state.
 
+    An ExecuTorch program is held against its bundled test cases, unless there are `samples`.
+
     `interpreter` is 'tflite-micro' or 'litert'. `tolerance` lets each stored integer differ by that much more.
     """
     if not isinstance(simulator, Simulator):
         simulator = Simulator(simulator, **options)
     elif options:
         raise Error(f"'{next(iter(options))}' goes with a path; a Simulator has its options already")
+    if simulator.program.export:
+        return verify_exported(simulator, samples, range(1), interpreter, tolerance)
     source = SourceModel(simulator.program) if simulator.program.source else None
     if samples is None:
         samples = random_samples(simulator, range(_SAMPLES_WITH_STATE if source and source.has_state else 1))
@@ -69,6 +73,21 @@ def verify(
         reason = next(iter(found.unchecked.values()), "no tensor of the run is one of the source model's")
         raise Error(f"nothing could be compared: {reason}")
     return found
+
+
+def verify_exported(
+    simulator: Simulator,
+    samples: Iterable[Sequence[Any]] | None,
+    seeds: Sequence[int],
+    interpreter: str | None,
+    tolerance: int,
+) -> Verification:
+    """For an ExecuTorch program, whose delegates each make random inputs of their own from the seeds."""
+    from npusim.debug.verification.executorch.verifying import verify_executorch
+
+    if interpreter is not None:
+        raise Error("an ExecuTorch program is held against its test cases and its TOSA, so it takes no interpreter")
+    return verify_executorch(simulator, samples, seeds, tolerance)
 
 
 def random_samples(simulator: Simulator, seeds: Iterable[int]) -> Iterator[list[np.ndarray]]:

@@ -11,6 +11,7 @@ from npudriver.formats.tosa import TosaModel
 from npusim.debug.verification import tosa_reference
 from npusim.debug.verification.causes import tosa as causes
 from npusim.debug.verification.causes.faults import listed_as
+from npusim.debug.verification.comparing import Subject, compare
 from npusim.debug.verification.findings import SEVERITY, Comparison, Verification
 from npusim.inputs.tensors import checked_inputs
 from npusim.simulator import Simulator
@@ -70,29 +71,5 @@ def _comparison(
     name = model.outputs[output].name
     index = model.makers.get(name)
     operator = None if index is None else model.operators[index]
-    apart = np.abs(ours.astype(np.int64) - theirs.astype(np.int64))
-    is_beyond = bool((apart > tolerance).any())
-    wrong = np.flatnonzero(apart > tolerance if is_beyond else apart)
-    if is_beyond:
-        verdict = "differs"
-    elif len(wrong):
-        verdict = "close"
-    else:
-        verdict = "equal"
-    found = Comparison(
-        layer=name,
-        operator=operator.kind if operator else "",
-        source_index=index or 0,
-        slot=operator.outputs.index(name) if operator else 0,
-        interpreter=tosa_reference.NAME,
-        verdict=verdict,
-        sample=sample,
-        size=ours.size,
-        differing=len(wrong),
-        largest=float(apart.max(initial=0)),
-        allowed=float(tolerance),
-    )
-    if not len(wrong):
-        return found
-    at = tuple(map(int, np.unravel_index(wrong[0], ours.shape)))
-    return replace(found, element=at, simulated=ours[at].item(), expected=theirs[at].item())
+    kind, slot = (operator.kind, operator.outputs.index(name)) if operator else ("", 0)
+    return compare(Subject(name, kind, index or 0, slot, tosa_reference.NAME), sample, ours, theirs, tolerance)
