@@ -18,6 +18,16 @@ from npusim.compute.weights import WeightDecoder
 from npusim.compute.windows import check_size
 from npusim.ops.types import Dma, FeatureMap, Operation, Work
 
+_WIDE_SUM = (
+    "SET_ACC_FORMAT format=i48 is not modelled for reduce_sum, which cannot use such accumulators and is reported to "
+    "give zeros; Vela sets it for int16 up to release 5.0, so compile with 5.1 or later"
+)
+
+
+def sums_too_widely(op: Operation) -> bool:
+    """Such an operation can still be timed."""
+    return op.mode == "reduce_sum" and op.accumulator_bits == 48
+
 
 class _Prepared:
     def __init__(self, op: Operation, memory: Memory) -> None:
@@ -137,6 +147,8 @@ class Executor:
     def _accumulate(
         self, op: Operation, ifm: np.ndarray, ifm2: np.ndarray | None, weights: Filter | None
     ) -> np.ndarray:
+        if sums_too_widely(op):
+            raise Fault(_WIDE_SUM)
         if op.kind == "conv" and weights is None and op.ifm2 and ifm2 is not None:
             weights = Filter((ifm2.astype(np.int64) - op.ifm2.zero_point).transpose(0, 2, 1), input_magnitude(op))
         if weights:

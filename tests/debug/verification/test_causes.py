@@ -76,6 +76,15 @@ def test_a_stream_that_stops_the_npu_is_explained(case, npu, tmp_path):
         differences(compiled(case, "4.2.0", npu, tmp_path), case)
 
 
+@pytest.mark.parametrize("case", ["sum_height_int16", "softmax_int16"])
+def test_a_sum_in_wide_accumulators_is_timed_but_gives_no_values(case, tmp_path):
+    """ExecuTorch's tests get zeros from the FVP for such a stream, and Vela 5.1 no longer writes one."""
+    folder = compiled(case, "5.0.0", U85, tmp_path)
+    assert npusim.Simulator(folder / "model_vela.tflite").estimate().cycles > 0
+    with pytest.raises(npusim.Fault, match=r"format=i48.*5\.1 or later.*wide_sum"):
+        differences(folder, case)
+
+
 def test_a_model_with_state_is_verified_over_several_samples_by_default(tmp_path):
     folder = compiled("lstm", "5.0.0", U85, tmp_path)
     assert not npusim.verify(folder / "model_vela.tflite", source=folder / "model.tflite").passed

@@ -36,6 +36,7 @@ class VelaFault(StrEnum):
     LOST_OUTPUT = auto()
     WRONG_DEPTH = auto()
     SPLIT_ACCUMULATORS = auto()
+    WIDE_SUM = auto()
     OUTSIDE_ITS_MEMORY = auto()
     # In TOSA models.
     ROUNDED_SHIFT = auto()

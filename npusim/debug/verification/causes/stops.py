@@ -8,6 +8,7 @@ import numpy as np
 from npudriver.errors import Fault
 from npudriver.program import NpuNode, Program
 from npusim.compiler.source_tensors import SourceModel
+from npusim.compute.executor import sums_too_widely
 from npusim.debug.verification.causes.faults import Cause, VelaFault
 from npusim.debug.verification.causes.operators import Operator
 from npusim.debug.verification.causes.replay import Changes, Replay, Site
@@ -22,7 +23,7 @@ def cause_of_stop(program: Program, fault: Fault, inputs: Sequence[np.ndarray]) 
         if fault.offset in works and (label is None or label.full_name == fault.operation):
             work = works[fault.offset]
             cause = _outside_the_arena(program, stream, work) or _split_accumulators(list(works.values()), work)
-            if cause := cause or _wrong_depth(program, stream, work, inputs):
+            if cause := cause or _wide_sum(work) or _wrong_depth(program, stream, work, inputs):
                 return cause
     return None
 
@@ -47,6 +48,12 @@ def _split_accumulators(works: Sequence[Work], op: Work) -> Cause | None:
         return None
     text = f"the operation before it leaves the sums of {left.depth} channels, and it goes on with {op.shape.depth}"
     return Cause((VelaFault.SPLIT_ACCUMULATORS.value,), text)
+
+
+def _wide_sum(op: Work) -> Cause | None:
+    if not (isinstance(op, Operation) and sums_too_widely(op)):
+        return None
+    return Cause((VelaFault.WIDE_SUM.value,), "the command sums over the depth in 48-bit accumulators")
 
 
 def _wrong_depth(program: Program, stream: NpuNode, op: Work, inputs: Sequence[np.ndarray]) -> Cause | None:
