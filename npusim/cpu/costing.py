@@ -8,8 +8,8 @@ from npusim.boards.board import BoardMemory
 from npusim.boards.cores import CORES, Core
 from npusim.boards.placement import Placed
 from npusim.boards.system import System
-from npusim.cpu.cost.demand import LAWS
-from npusim.cpu.cost.timing import Cost, CpuMemory, cost_of
+from npusim.cpu.cost.demand import demand_of_memcpy, has_law
+from npusim.cpu.cost.timing import Cost, CpuMemory, cost_of, seconds_of
 
 _PREFETCHED_BYTES = 64  # in one burst
 
@@ -23,6 +23,9 @@ class Costing:
         self._clock = cpu.clock
         board = system.board
         self._memories = {each.role: as_cpu_sees(board.memory(each.memory), self._core) for each in placement if board}
+        # ExecuTorch copies a delegate's inputs into its scratch arena, and its outputs out. Without a board, a stream
+        # is timed by the NPU's cycles alone.
+        self._copies_operands = bool(board and program.graphs[0].method)
 
     def of_operator(self, node: CpuNode) -> Cost | None:
         """None if there is no law for it."""
@@ -31,15 +34,20 @@ class Costing:
 
     def missing_law(self, node: CpuNode) -> str:
         """What to call an untimed operator. If other types of it are timed, its own are the cause, and are named."""
-        if node.operator not in LAWS:
+        if not has_law(node):
             return node.operator
         types = dict.fromkeys(self._program.tensors[index].dtype.name for index in (*node.inputs, *node.outputs))
         return f"{node.operator} ({', '.join(types)})"
 
     def of_stream(self, node: NpuNode) -> float:
         """In seconds."""
-        operands = sum(self._program.tensors[index].nbytes for index in tensors_of((*node.inputs, *node.outputs)))
-        return self._host.seconds(operands + self._region_bytes(node))
+        sizes = [self._program.tensors[index].nbytes for index in tensors_of((*node.inputs, *node.outputs))]
+        copying = sum(map(self._copy_seconds, sizes)) if self._copies_operands else 0
+        return self._host.seconds(sum(sizes) + self._region_bytes(node)) + copying
+
+    def _copy_seconds(self, size: int) -> float:
+        demand = demand_of_memcpy(size, self._core.instruction_set)
+        return seconds_of(demand, self._core, self._clock, None, self._memories.get("arena"))
 
     def _region_bytes(self, node: NpuNode) -> int:
         """What the driver is told. Where there is no fast memory, it is given the arena a second time."""

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from npudriver.executorch.records import JUMP, MOVE
 from npudriver.program import CpuNode, Tensor
 from npusim.boards.cores import InstructionSet
-from npusim.cpu.cost.kernels import COPY, kernels_of
+from npusim.cpu.cost.kernels import COPY, REFERENCE, Kernel, executorch_kernels_of, kernels_of
 from npusim.cpu.cost.laws import convolution, dense, elementwise, movement, reduction
 from npusim.cpu.cost.operator import Operator, read_operator
-from npusim.cpu.cost.work import Rereading
+from npusim.cpu.cost.work import Rereading, Work
 
 LAWS = convolution.LAWS | dense.LAWS | elementwise.LAWS | movement.LAWS | reduction.LAWS
 
@@ -34,7 +35,9 @@ def demand_of(
     """None if there is no law or no kernel, or if the operator cannot be read."""
     from npudriver.formats.flatbuffer import DAMAGE
 
-    if node.foreign or node.is_custom:
+    if node.foreign:
+        return _of_executorch(node, tensors, instruction_set, cache_bytes)
+    if node.is_custom:
         return None
     if node.operator in COPY_OUTPUTS | COPY_INPUTS:
         copied = node.outputs if node.operator in COPY_OUTPUTS else node.inputs
@@ -47,13 +50,53 @@ def demand_of(
     except (*DAMAGE, ZeroDivisionError):  # the operands or the options are not those that the law expects
         return None
     kernel = kernels_of(instruction_set).get(f"{node.operator} {work.variant}")
-    if kernel is None:
+    return _of_work(operator, work, kernel, cache_bytes) if kernel else None
+
+
+def has_law(node: CpuNode) -> bool:
+    """For some types of its operands, if not for those that it has."""
+    if not node.foreign:
+        return node.operator in LAWS
+    from npusim.cpu.cost.executorch import calls
+
+    return calls.full_name(node) in calls.LAWS
+
+
+def demand_of_memcpy(size: int, instruction_set: InstructionSet) -> Demand:
+    """As ExecuTorch's Ethos-U backend calls it, for one of a delegate's inputs or outputs."""
+    from npusim.cpu.cost.executorch.loops import Copies, memcpy_trips
+
+    kernel = executorch_kernels_of(instruction_set)[COPY]
+    read_and_written = 2 * size
+    return Demand(kernel.kind, kernel.instructions(memcpy_trips(Copies(1, size))), 0, read_and_written)
+
+
+def _of_executorch(
+    node: CpuNode, tensors: Sequence[Tensor], instruction_set: InstructionSet, cache_bytes: int
+) -> Demand | None:
+    from npudriver.formats.flatbuffer import DAMAGE
+    from npusim.cpu.cost.executorch import calls
+
+    if node.operator in (JUMP, MOVE):  # the interpreter's own work, which every operator is charged for
+        return Demand(REFERENCE, 0, 0, 0)
+    if node.call is None or not has_law(node):
         return None
+    try:
+        operator = calls.operator_of(node, node.call, tensors)
+        work = calls.work_of(operator, instruction_set)
+        kernel = executorch_kernels_of(instruction_set).get(f"{operator.name} {work.variant}".rstrip())
+        return _of_work(operator, work, kernel, cache_bytes) if kernel else None
+    except (*DAMAGE, ZeroDivisionError):  # the arguments are not those that the law expects
+        return None
+
+
+def _of_work(operator: Operator, work: Work, kernel: Kernel, cache_bytes: int) -> Demand:
     constant_bytes, arena_bytes = (
-        _read_once(operator, constant) + _read_again(work.rereading, constant, cache_bytes)
+        _read_once(operator, work, constant) + _read_again(work.rereading, constant, cache_bytes)
         for constant in (True, False)
     )
-    return Demand(kernel.kind, kernel.instructions(work.trips), constant_bytes, arena_bytes, work.divisions)
+    divisions = work.divisions + kernel.divisions(work.trips)
+    return Demand(kernel.kind, kernel.instructions(work.trips), constant_bytes, arena_bytes, divisions)
 
 
 def _copy(size: int, instruction_set: InstructionSet) -> Demand:
@@ -62,9 +105,10 @@ def _copy(size: int, instruction_set: InstructionSet) -> Demand:
     return Demand(kernel.kind, kernel.instructions({"byte": size}), 0, read_and_written)
 
 
-def _read_once(operator: Operator, constant: bool) -> int:
+def _read_once(operator: Operator, work: Work, constant: bool) -> int:
     """The bytes of the constants, or of the other operands. Nothing is in the cache when an operator starts."""
-    sizes = (operand.nbytes for operand in operator.inputs + operator.outputs if operand.is_constant == constant)
+    touched = operator.inputs + operator.outputs if work.touched is None else work.touched
+    sizes = (operand.nbytes for operand in touched if operand.is_constant == constant)
     if operator.name in _PICKING:
         return sum(min(size, operator.output.nbytes) for size in sizes)
     return sum(sizes)

@@ -14,6 +14,7 @@ class Operand(NamedTuple):
     item_bytes: int
     is_constant: bool = False
     values: tuple[int, ...] = ()  # of a short constant of indices
+    is_reordered: bool = False  # its axes lie in memory in another order, as those of a channels-last tensor do
 
     @property
     def size(self) -> int:
@@ -41,7 +42,7 @@ class Operator(NamedTuple):
     name: str
     inputs: tuple[Operand, ...]  # constants too, in the schema's order
     outputs: tuple[Operand, ...]
-    options: Any = None  # the schema's ...OptionsT
+    options: Any = None  # TFLite's ...OptionsT, or the arguments of an ExecuTorch call
 
     @property
     def input(self) -> Operand:

@@ -40,14 +40,25 @@ def cost_of(
     demand = _remembered_demand(node, tensors, core)
     if demand is None:
         return None
+    return Cost(seconds_of(demand, core, clock, constants, arena, INTERPRETER_CYCLES), demand.kernel)
+
+
+def seconds_of(
+    demand: Demand,
+    core: Core,
+    clock: float,
+    constants: CpuMemory | None,
+    arena: CpuMemory | None,
+    other_cycles: int = 0,
+) -> float:
     pace = core.pace
     cycles_per_instruction = pace.optimised if demand.kernel == OPTIMISED else pace.reference
     kernel_cycles = demand.instructions * cycles_per_instruction + demand.divisions * core.division_cycles
-    working = (INTERPRETER_CYCLES + kernel_cycles) / clock
+    working = (other_cycles + kernel_cycles) / clock
     stalled = demand.constant_bytes * _stall_per_byte(constants, core, usual=pace.constant_byte / clock)
     stalled += demand.arena_bytes * _stall_per_byte(arena, core, usual=pace.arena_byte / clock)
     reading = _least_seconds(demand.constant_bytes, constants) + _least_seconds(demand.arena_bytes, arena)
-    return Cost(max(working + stalled, reading), demand.kernel)
+    return max(working + stalled, reading)
 
 
 def _least_seconds(nbytes: float, memory: CpuMemory | None) -> float:

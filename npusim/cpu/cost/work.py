@@ -25,6 +25,7 @@ class Work(NamedTuple):
     trips: Trips
     rereading: Rereading | None = None
     divisions: int = 0  # of floats, each of which is one instruction but takes many cycles
+    touched: tuple[Operand, ...] | None = None  # what it reads and writes, if that is not the whole of each operand
 
 
 Law = Callable[[Operator, InstructionSet], Work]
