@@ -46,10 +46,20 @@ class TensorWithGradient:
 
 
 @pytest.mark.parametrize("wrap", [bytes, bytearray, memoryview, lambda data: SimpleNamespace(buffer=data)])
-def test_a_program_and_its_tensors_need_no_files(wrap, tmp_path):
+def test_a_program_and_its_tensors_need_no_files(wrap):
     (image,) = real_images(1)
     result = npusim.Simulator(wrap(two_methods())).run([TensorWithGradient(image), True])
     np.testing.assert_equal([result.outputs], accumulated([image], [True]))
+
+
+def test_the_other_functions_take_a_program_that_is_no_file_or_ask_for_one(tmp_path):
+    exported, path = SimpleNamespace(buffer=two_methods()), saved(tmp_path, two_methods())
+    for function in (npusim.inspect, npusim.check, npusim.disasm):
+        assert str(function(exported)) == str(function(path))
+    compared = npusim.diff(exported, path)
+    assert compared.a.cycles == compared.b.cycles > 0
+    with pytest.raises(npusim.Error, match="save the program"):
+        npusim.sweep(exported)
 
 
 @pytest.mark.parametrize(

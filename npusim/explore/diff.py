@@ -1,6 +1,7 @@
 """Two runs compared layer by layer."""
 
 import codecs
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,4 +97,5 @@ def _result_of(run: Result | Simulator | files.PathLike) -> Result:
         return run
     if isinstance(run, Simulator):
         return run.estimate()
-    return Result.read_trace(run) if is_trace(run) else Simulator(run).estimate()
+    is_file = isinstance(run, str | os.PathLike)
+    return Result.read_trace(run) if is_file and is_trace(run) else Simulator(run).estimate()

@@ -35,8 +35,8 @@ def shorten(name: str, width: int) -> str:
 
 
 def operator_text(operator: str) -> str:
-    """Short enough for a column."""
-    return printable(operator).lower()[:9].rstrip("_")
+    """Short enough for a column, and without a namespace such as aten::."""
+    return printable(operator).rpartition("::")[2].lower()[:9].strip("_")
 
 
 def size_text(nbytes: int) -> str:

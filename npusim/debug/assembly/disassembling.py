@@ -1,5 +1,6 @@
 """A program's streams as text that `asm` reads back."""
 
+import os
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -148,7 +149,7 @@ def disasm(path: files.PathLike | Program, config: Config) -> Disassembly:
     The arguments are `Simulator`'s. `delegate` picks one stream, counted from 0.
     """
     delegate = config.delegate
-    cut = None if isinstance(path, Program) else _cut_short(Path(path), config.npu)
+    cut = _cut_short(Path(path), config.npu) if isinstance(path, str | os.PathLike) else None
     try:
         program = build_program(cut or path, replace(config, delegate=None))
     except DamagedStreamError as damaged:

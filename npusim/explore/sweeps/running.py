@@ -48,6 +48,8 @@ def sweep(
     the total. The other arguments are `Simulator`'s.
     """
     several = [paths] if isinstance(paths, str | os.PathLike) else paths
+    if isinstance(several, bytes) or not isinstance(several, Iterable):
+        raise Error("a sweep's processes read their models from files, so save the program and give its path")
     names = list(dict.fromkeys(os.fsdecode(path) for path in several))
     if not names:
         raise Error("a sweep needs at least one file")
