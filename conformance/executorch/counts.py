@@ -32,6 +32,12 @@ def traced() -> dict[tuple[str, str], str]:
     return {(test, entry["verdict"]): entry["owner"] for entry in entries for test in entry["tests"]}
 
 
+def owner_of(outcome: Outcome, known: Mapping[tuple[str, str], str]) -> str | None:
+    """None if it has not been traced."""
+    test, verdict = outcome["test"], verdict_of(outcome)
+    return known.get((test, verdict)) or known.get((test.partition("[")[0], verdict))
+
+
 def print_counts(outcomes: Sequence[Outcome]) -> bool:
     """Returns whether some tests reached the stand-in, and nothing is unexplained."""
     counts = Counter((verdict_of(outcome), outcome["npu"]) for outcome in outcomes)
@@ -44,7 +50,7 @@ def print_counts(outcomes: Sequence[Outcome]) -> bool:
         click.echo(f"{verdict:36}{''.join(f'{counts[verdict, npu]:7,}' for npu in npus)}")
     known = traced()
     surprises = [outcome for outcome in outcomes if verdict_of(outcome) in (FAILED, PASSED_THOUGH_MARKED)]
-    owners = [known.get((outcome["test"], verdict_of(outcome))) for outcome in surprises]
+    owners = [owner_of(outcome, known) for outcome in surprises]
     for owner, count in Counter(filter(None, owners)).items():
         click.echo(f"Traced to {owner}: {count}")
     for outcome, owner in zip(surprises, owners, strict=True):
