@@ -7,7 +7,7 @@ VELA_VERSIONS := $(shell cat conformance/graphs/releases.txt)
 VELA_INSTALLER ?= $(VENV)/bin/python -m pip
 
 .PHONY: demo examples firmware quick test test-rtl icarus lint rtl-cycles rtl-faults velas conformance-graphs conformance-tosa
-.PHONY: conformance-executorch
+.PHONY: conformance-executorch test-executorch
 
 demo: $(VENV)/.npusim
 	$(VENV)/bin/npusim demo
@@ -78,6 +78,9 @@ EXECUTORCH_VENV ?= build/executorch
 SAMPLE ?= 1500
 conformance-executorch: $(EXECUTORCH_VENV)/.executorch
 	$(EXECUTORCH_VENV)/bin/python -m conformance.executorch $(if $(SAMPLE),--sample $(SAMPLE))
+
+test-executorch: $(EXECUTORCH_VENV)/.executorch
+	$(EXECUTORCH_VENV)/bin/python -m pytest -rfEs tests/test_executorch_programs.py tests/test_docs.py -k "torch"
 
 $(EXECUTORCH_VENV)/.executorch: pyproject.toml
 	$(PYTHON) -m venv $(EXECUTORCH_VENV)

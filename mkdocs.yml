@@ -31,12 +31,14 @@ markdown_extensions:
 nav:
   - Home: index.md
   - Tutorial: tutorial.md
+  - Tutorial for PyTorch: tutorial-pytorch.md
   - How to:
       - how-to/run-a-model.md
       - how-to/run-from-firmware.md
       - how-to/boot-firmware.md
       - how-to/replace-the-fvp.md
       - how-to/run-tosa.md
+      - how-to/name-and-verify-executorch.md
       - how-to/use-python.md
       - how-to/time-on-a-board.md
       - how-to/describe-a-system.md
@@ -57,6 +59,7 @@ nav:
       - reference/python.md
       - reference/formats.md
       - reference/models.md
+      - reference/executorch.md
       - reference/boards.md
       - reference/systems.md
       - reference/measurements.md
