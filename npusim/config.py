@@ -117,7 +117,12 @@ class Config:
         varies=False,
     )
     source: files.PathLike | None = _option(
-        FileName("--source", "MODEL", "The model that a compiled file came from, for its names, shapes and scales."),
+        FileName(
+            "--source",
+            "MODEL",
+            "The model that a compiled file came from, for its names, shapes and scales. "
+            "For a .pte, a TOSA file, a folder of them or an ETRecord.",
+        ),
         varies=False,
         everywhere=False,
     )

@@ -120,6 +120,7 @@ class NpuNode:
     inputs: tuple[Placement, ...] = ()
     outputs: tuple[Placement, ...] = ()
     labels: Mapping[int, Label] = field(default_factory=dict)  # by the stream offset of the OP_ command
+    tosa: bytes = field(default=b"", repr=False)  # an ExecuTorch delegate's source, whose operators the labels count
 
     def __post_init__(self) -> None:
         places: tuple[Region | Placement, ...] = (*self.regions.values(), *self.inputs, *self.outputs)

@@ -74,7 +74,7 @@ def deploy_built(model: Model, config: Config, program: Program, base_system: Sy
     program = _noting_missing_values(program).assuming(*notes_on_state(program))
     if config.method is None:
         program = _noting_other_methods(program)
-    if config.source is not None:
+    if config.source is not None and not program.export:  # an ExecuTorch program has its names by now
         from npusim.compiler.pairing import with_source
 
         program = with_source(program, config.source, mode, config.vela_command)

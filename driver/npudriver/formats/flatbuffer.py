@@ -37,10 +37,14 @@ class Table:
     def has(self, slot: int) -> bool:
         return bool(self._offset(slot))
 
-    def table(self, slot: int) -> "Table":
+    def place(self, slot: int) -> int:
+        """Where in the data the field lies."""
         if not self.has(slot):
             raise KeyError(slot)
-        return Table(self._data, self._table.Pos + self._offset(slot))
+        return self._table.Pos + self._offset(slot)
+
+    def table(self, slot: int) -> "Table":
+        return Table(self._data, self.place(slot))
 
     def tables(self, slot: int) -> list["Table"]:
         return [Table(self._data, reference) for reference in self._references(slot)]

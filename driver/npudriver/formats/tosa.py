@@ -1,5 +1,6 @@
 """A TOSA source model. Vela's raw output for it keeps no names, ranks or types, so they are taken from here."""
 
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -24,6 +25,7 @@ _OPERATORS_IN_ORDER = """
 OPERATORS = _OPERATORS_IN_ORDER.split()
 # Vela gives an int4 value a byte, and an int48 value eight.
 _DTYPES = {1: "bool", 2: "int8", 3: "int8", 4: "int16", 5: "int32", 6: "int64", 7: "float32", 8: "float16"}
+_WORD = 4  # bytes, of a length or a reference
 _MAJOR_VERSION = 1  # all that Vela checks
 _VARIABLES = (
     "the stream is run as it is, though Vela does not support TOSA's variables and may overwrite one before it is "
@@ -35,7 +37,7 @@ _Graph = IntEnum("_Graph", "version regions", start=0)
 _Version = IntEnum("_Version", "major minor", start=0)
 _Region = IntEnum("_Region", "name blocks", start=0)
 _Block = IntEnum("_Block", "name operators tensors inputs outputs shapes", start=0)
-_Operator = IntEnum("_Operator", "op attribute_type attribute inputs outputs", start=0)
+_Operator = IntEnum("_Operator", "op attribute_type attribute inputs outputs location", start=0)
 _Shape = IntEnum("_Shape", "name rank", start=0)
 _Tensor = IntEnum("_Tensor", "name shape type data variable", start=0)
 
@@ -46,6 +48,7 @@ class Operator:
     inputs: list[str]
     outputs: list[str]
     attribute: Table | None
+    location: str = ""  # where it came from, in words of the exporter's choosing
 
     def setting(self, slot: int, kind: str) -> int:
         """A number among its attributes. `kind` is a format character of `struct`."""
@@ -62,6 +65,7 @@ class TosaModel:
             _check_version(graph.table(_Graph.version))
             blocks = [block for region in graph.tables(_Graph.regions) for block in region.tables(_Region.blocks)]
             main = next((block for block in blocks if block.text(_Block.name) == "main"), blocks[0])
+            self._main = main
             tensors = [*map(_tensor, main.tables(_Block.tensors)), *map(_shape, main.tables(_Block.shapes))]
             self.tensors = {tensor.name: tensor for tensor in tensors}
             self.operators = [_operator(table) for table in main.tables(_Block.operators)]
@@ -76,6 +80,19 @@ class TosaModel:
         labels = [Label("".join(op.outputs[:1]), op.kind, index) for index, op in enumerate(self.operators)]
         # Vela numbers the operators of each block from 0, and only those of the first can be told from the rest.
         self.labels = labels if main is blocks[0] else []
+
+    def with_outputs(self, names: Sequence[str]) -> "TosaModel":
+        """The same model, with these tensors as its outputs. Their list is appended, so nothing else moves."""
+        start = len(self.data) + -len(self.data) % _WORD
+        references, texts = b"", b""
+        for position, name in enumerate(names):
+            references += struct.pack("<I", _WORD * (len(names) - position) + len(texts))
+            text = name.encode()
+            texts += struct.pack("<I", len(text)) + text + bytes(_WORD - len(text) % _WORD)
+        data = bytearray(self.data.ljust(start, b"\0") + struct.pack("<I", len(names)) + references + texts)
+        place = self._main.place(_Block.outputs)
+        struct.pack_into("<I", data, place, start - place)
+        return TosaModel(bytes(data))
 
     def as_source_of(self, compiled: Program) -> Program:
         """The compiled program, with this model's inputs and outputs in place of its own."""
@@ -145,6 +162,7 @@ def _operator(table: Table) -> Operator:
         table.texts(_Operator.inputs),
         table.texts(_Operator.outputs),
         table.table(_Operator.attribute) if table.has(_Operator.attribute) else None,
+        table.table(_Operator.location).text(0) if table.has(_Operator.location) else "",
     )
 
 
