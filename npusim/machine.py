@@ -1,7 +1,7 @@
 """A simulated NPU with its driver and its memory: all that changes when a program runs."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
@@ -91,6 +91,7 @@ class Machine:
         recording: Recording | None,
         on_operation: OnOperation | None = None,
         on_layer: OnLayer | None = None,
+        before_node: Callable[[NpuNode | CpuNode], object] | None = None,
     ) -> list[np.ndarray] | None:
         """Computes if there are inputs, and times if there is a recording."""
         watcher = watcher_for(self._outline, self.runner.value, on_operation, on_layer)
@@ -99,11 +100,11 @@ class Machine:
             timed_in=recording.system if recording else None,
             typical_weights=not self.runner.program.has_constants,
         )
-        on_node = partial(self._run_node, wanted, recording, watcher)
+        on_node = partial(self._run_node, wanted, recording, watcher, before_node)
         if inputs is None:
             self.runner.start_streams(on_node)
             return None
-        initialiser = partial(self._run_node, Wanted(), None, None)
+        initialiser = partial(self._run_node, Wanted(), None, None, None)
         outputs = self.runner.run(inputs, on_node, initialiser)
         if watcher:
             watcher.end()
@@ -114,9 +115,12 @@ class Machine:
         wanted: Wanted,
         recording: Recording | None,
         watcher: Watcher | None,
+        before_node: Callable[[NpuNode | CpuNode], object] | None,
         node: NpuNode | CpuNode,
         job: Job | None,
     ) -> None:
+        if before_node:
+            before_node(node)
         if watcher:
             wanted = wanted._replace(on_work=watcher.begin(node, recording is not None))
         if isinstance(node, CpuNode):

@@ -7,6 +7,7 @@ from npusim.cli.options import config_options, input_options, json_option, seed_
 from npusim.cli.output import finding, print_fact, print_json, progress, working
 from npusim.config import Config
 from npusim.debug.verification.causes.faults import listed_as
+from npusim.debug.verification.findings import CASES
 from npusim.support.text import notice_among
 
 if TYPE_CHECKING:
@@ -48,8 +49,8 @@ def command(
 ) -> None:
     """Compare each layer of MODEL with a reference interpreter, and name the first that differs.
 
-    MODEL is a source .tflite or TOSA model, or a compiled file whose source is given with --source. A bundled
-    ExecuTorch program is held against its own test cases.
+    MODEL is a source .tflite or TOSA model, or a compiled file whose source is given with --source. An ExecuTorch
+    program is held against the TOSA that its export dumped, and against its own test cases if it is a bundled one.
     """
     from npusim.debug.verification.verifying import random_samples, verify, verify_exported
     from npusim.inputs.images import PixelRange
@@ -80,12 +81,12 @@ def command(
         else:
             print_fact("Inputs", f"{found.samples:,} given" if given else f"{runs:,} random, from seed {seed}")
         _report(found, simulator.program, [*assumptions, *(given.assumptions if given else ())])
-    require_passed(found)
+    require_passed(found, simulator.program)
 
 
-def require_passed(found: "Verification") -> None:
+def require_passed(found: "Verification", program: "Program | None" = None) -> None:
     if first := found.first_difference:
-        compared = "output" if _is_at_outputs(first.interpreter) else "layer"
+        compared = "output" if _is_at_outputs(first.interpreter, program) else "layer"
         finding(f"the first {compared} that differs from {first.interpreter} is '{first.layer}'")
 
 
@@ -97,18 +98,27 @@ def agreement(found: "Verification") -> str:
     return f"{equal} of {len(found.tensors)} tensors equal bit for bit{rest}"
 
 
-def _is_at_outputs(interpreter: str) -> bool:
+def _is_at_outputs(interpreter: str, program: "Program | None") -> bool:
     from npusim.debug.verification import tosa_reference
-    from npusim.debug.verification.executorch import cases
 
-    return interpreter in (tosa_reference.NAME, cases.NAME)
+    return interpreter == CASES or (interpreter == tosa_reference.NAME and not (program and program.export))
+
+
+def _references(found: "Verification", program: "Program") -> str:
+    def how(interpreter: str) -> str:
+        if _is_at_outputs(interpreter, program):
+            return "at the outputs"
+        return "each layer of each delegate" if program.export else "each layer on the simulator's inputs to it"
+
+    if program.export:
+        return "; ".join(f"{interpreter}, {how(interpreter)}" for interpreter in found.interpreters)
+    return f"{' and '.join(found.interpreters)}, {how(found.interpreters[0])}"
 
 
 def _report(found: "Verification", program: "Program", assumptions: Sequence[str]) -> None:
     from npusim.cpu.interpreter import LITERT
 
-    how = "at the outputs" if _is_at_outputs(found.interpreters[0]) else "each layer on the simulator's inputs to it"
-    print_fact("Against", f"{' and '.join(found.interpreters)}, {how}")
+    print_fact("Against", _references(found, program))
     if LITERT in found.interpreters:
         print_fact("Allowed", f"1 level for each operator that {LITERT} rounds, carried through fused layers")
     print_fact("Compared", agreement(found))
@@ -126,6 +136,8 @@ def _report(found: "Verification", program: "Program", assumptions: Sequence[str
             _describe(heading, tensor, program)
         if len(tensors) > _LISTED:
             print_fact("", f"and {len(tensors) - _LISTED} more layers, which --json lists")
+    if found.downstream:
+        print_fact("Later", f"{len(found.downstream)} more tensors differ, but were computed from wrong values")
 
 
 def _describe(heading: str, tensor: "Comparison", program: "Program") -> None:
@@ -136,10 +148,16 @@ def _describe(heading: str, tensor: "Comparison", program: "Program") -> None:
         print_fact("", f"{counts} in sample {tensor.sample}, by up to {tensor.largest:g}")
         values = f"{tensor.simulated}, and {tensor.interpreter} gives {tensor.expected}"
         print_fact("", f"element {list(tensor.element)} is {values}")
-    if tensor.verdict == "undecided":
+    if tensor.verdict == "undecided" and program.export:
+        print_fact("", "no output differs by it, and this Vela divides the work otherwise, so this is not a failure")
+    elif tensor.verdict == "undecided":
         print_fact("", "the interpreter's rounding has no bound here, so this is not a failure")
-    if tensor.cause:
+    if tensor.cause and program.export and not tensor.faults:
+        print_fact("Cause", tensor.cause)
+    elif tensor.cause:
         print_fact("Cause", f"{tensor.cause}{'; --tolerance 1 allows it' if tensor.largest == 1 else ''}")
         print_fact("", listed_as(tensor.faults, program))
+    elif tensor.interpreter == CASES:
+        print_fact("", "PyTorch rounds otherwise than an NPU, so its outputs may need a --tolerance of a few levels")
     elif tensor.verdict == "differs":
         print_fact("Cause", "none was established")

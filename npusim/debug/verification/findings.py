@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 FORMAT_VERSION = 1
+CASES = "the bundled test case"  # in place of an interpreter
 SEVERITY = ("equal", "close", "undecided", "differs")
 
 
@@ -52,6 +53,7 @@ class Verification:
     unchecked: dict[str, str]  # layers that no interpreter here runs, with the reason
     assumptions: tuple[str, ...]
     cases: int = 0  # that a bundled ExecuTorch program holds, and that were run
+    downstream: tuple[str, ...] = ()  # layers of a delegate that differ, but come after one that is wrong
 
     @property
     def first_difference(self) -> Comparison | None:

@@ -41,7 +41,8 @@ def verify(
     the simulator, and then runs the `samples` in order. Each is a list of inputs. The default is one seeded random
     sample, or three if the model has state.
 
-    An ExecuTorch program is held against its bundled test cases, unless there are `samples`.
+    An ExecuTorch program's delegates are held against their TOSA, where that is at hand. A bundled program is also
+    held against its own test cases, unless there are `samples`.
 
     `interpreter` is 'tflite-micro' or 'litert'. `tolerance` lets each stored integer differ by that much more.
     """

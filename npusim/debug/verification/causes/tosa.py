@@ -44,12 +44,12 @@ class Inference:
 
     def commands(self) -> Iterator[tuple[Computation, Operator]]:
         """Each operation that carries a name, with the source operator of that name."""
-        operators = {label.name: self.model.operators[index] for index, label in enumerate(self.model.labels)}
+        operators = {label.source_index: op for label, op in zip(self.model.labels, self.model.operators, strict=False)}
         for stream in self.program.npu_nodes:
             for op in steps_of(self.program, stream):
                 label = stream.labels.get(op.offset)
-                if isinstance(op, Operation) and label and label.name in operators:
-                    yield Computation(stream, op), operators[label.name]
+                if isinstance(op, Operation) and label and label.source_index in operators:
+                    yield Computation(stream, op), operators[label.source_index]
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ from npudriver.errors import Error
 from npudriver.executorch.records import Case
 from npudriver.program import CpuNode, Graph, Program
 from npusim.debug.verification.comparing import Subject, compare, worst_of
-from npusim.debug.verification.findings import Comparison
+from npusim.debug.verification.findings import CASES, Comparison
 from npusim.simulator import Simulator
 
-NAME = "the bundled test case"
 _RELATIVE_ERROR, _ABSOLUTE_ERROR = 1e-5, 1e-8  # the defaults of ExecuTorch's verify_method_outputs
 _REARRANGING = ("et_view", "view_copy", "permute_copy", "clone", "_clone_dim_order", "_to_dim_order_copy")
 
@@ -72,13 +71,13 @@ def _of_case(
         allowed: float | np.ndarray = 0 if ours.dtype.kind == "b" else tolerance
         if ours.dtype.kind == "f":
             size = np.nan_to_num(np.abs(theirs.astype(np.float64)), posinf=0)
-            levels = tolerance * level_of(program, slot)
+            levels = tolerance * _level_of(program, slot)
             allowed = levels + _ABSOLUTE_ERROR + _RELATIVE_ERROR * (size + levels)
-        found.append(compare(Subject(f"{method}/output{slot}", "", 0, slot, NAME), number, ours, theirs, allowed))
+        found.append(compare(Subject(f"{method}/output{slot}", "", 0, slot, CASES), number, ours, theirs, allowed))
     return found
 
 
-def level_of(program: Program, slot: int) -> float:
+def _level_of(program: Program, slot: int) -> float:
     """The step between a float output's values, if they come straight from stored integers. Otherwise it is 0."""
     main = program.graphs[0]
     tensor = main.outputs[slot]
