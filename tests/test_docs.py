@@ -21,6 +21,7 @@ from docs.generate import generated_pages
 from npusim.cli import main
 from npusim.cpu.executorch.kernels import runtime_is_installed
 from npusim.debug.verification import tosa_reference
+from tests.compiler.exports import write_export
 from tests.firmware.building import make_example
 from tests.missing import give_up
 from tests.tosa_graph import TosaGraph
@@ -98,6 +99,8 @@ def test_the_examples_run_and_print_what_is_shown(page, demo_model, tmp_path, mo
     shutil.copy(demo_model, "build/demo.tflite")
     if page.name == "run-tosa.md":
         write_tosa_model(Path("model.tosa"))
+    if page.name == "name-and-verify-executorch.md":
+        write_export(tmp_path)
     if "make firmware" in page.read_text():
         make_example(demo_model, "u55-128", tmp_path / "build/firmware")
 
