@@ -52,9 +52,9 @@ class Simulator:
         retune: bool = False,
         regions: Mapping[int, RegionSource] | None = None,
         delegate: int | None = None,
+        method: str | None = None,
         source: files.PathLike | None = None,
         vela_command: files.PathLike | None = None,
-        method: str | None = None,
     ) -> None:
         config = Config(
             npu,
@@ -69,9 +69,9 @@ class Simulator:
             retune=retune,
             regions=regions or {},
             delegate=delegate,
+            method=method,
             source=source,
             vela_command=vela_command,
-            method=method,
         )
         self._start(deploy(path, config))
 

@@ -26,6 +26,7 @@ def walk(stream: bytes, npu: Npu, condition: Callable[[], bool] | None = None) -
     require_short(stream, npu)
     state, commands, steps = State(npu), 0, 0
     start: int | None = 0
+    where = ""  # a limit is passed, once the stream has looped
     loops, unconditional = 0, set[int]()  # the branches taken since a value last had a say
     while start is not None:
         instructions, start = decode(stream, npu, start), None
@@ -35,8 +36,8 @@ def walk(stream: bytes, npu: Npu, condition: Callable[[], bool] | None = None) -
             if step is None:
                 continue
             steps += 1
-            limits.require_within(commands, limits.EXECUTED_COMMANDS, "the number of commands executed")
-            limits.require_within(steps, limits.OPERATIONS, "the number of operations executed")
+            limits.require_within(commands, limits.EXECUTED_COMMANDS, f"{where}the number of commands executed")
+            limits.require_within(steps, limits.OPERATIONS, f"{where}the number of operations executed")
             yield step
             if condition is None or not isinstance(step, Control):
                 continue
@@ -53,8 +54,9 @@ def walk(stream: bytes, npu: Npu, condition: Callable[[], bool] | None = None) -
             if step.offset in unconditional:
                 raise Error(f"at stream offset {step.offset:#x}: OP_BRANCH to {step.value:#x} loops for ever")
             unconditional.add(step.offset)
-            loops += step.value <= step.offset
-            limits.require_within(loops, limits.LOOP_ITERATIONS, f"the count of loops at offset {step.offset:#x}")
+            if step.value <= step.offset:
+                loops, where = loops + 1, f"the loop at offset {step.offset:#x} may never end on this input: "
+                limits.require_within(loops, limits.LOOP_ITERATIONS, f"{where}the count of loops")
             start = step.value
             break
 

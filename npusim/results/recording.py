@@ -46,6 +46,7 @@ class Recording:
         self._first_numbers: dict[NpuNode, int] = {}  # a stream that runs again keeps its operations' made-up names
         self._numbered = 0
         self._missing_laws: set[str] = set()
+        self._timed_executorch = False
 
     def add(self, node: NpuNode | CpuNode, reading: Reading | None, timeline: Timeline | None) -> None:
         if isinstance(node, CpuNode):
@@ -98,6 +99,8 @@ class Recording:
         if on_cpu and not (self.system.cpu.core and self.system.cpu.clock):
             cpu = self.system.cpu_beside(self._program.npu)
             yield f"the CPU is a {cpu.core} at {cpu.clock / 1e6:g} MHz; the settings cpu.core and cpu.clock change that"
+        if self._timed_executorch:
+            yield "no measurement on silicon checks the times of ExecuTorch's kernels, so the range may be too narrow"
         if untimed := sorted(self._missing_laws):
             yield f"there is no law for the time of {', '.join(untimed)} on the CPU, so the latency is a lower bound"
 
@@ -107,6 +110,8 @@ class Recording:
         cost = self._costing.of_operator(node)
         if cost is None:
             self._missing_laws.add(self._costing.missing_law(node))
+        elif node.foreign:
+            self._timed_executorch = True
         self._ops.append(op._replace(cpu_seconds=cost.seconds, mode=cost.kernel) if cost else op)
 
     def _layer(self, source: Source) -> int:

@@ -38,3 +38,5 @@ def test_a_board_times_the_whole_program(npusim):
     finished = npusim("run", "model.pte", "--board", "infineon-psoc-edge", "--json")
     result = json.loads(finished.out)
     assert result["latency"] > result["seconds"] > 0
+    assert not result["untimed"]
+    assert any("no measurement on silicon checks" in note for note in result["assumptions"])

@@ -110,7 +110,7 @@ def test_a_loop_whose_condition_stays_true(tmp_path):
 
 def test_a_loop_of_many_commands(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "EXECUTED_COMMANDS", 5000)
-    with refused("the number of commands executed"):
+    with refused("may never end on this input: the number of commands executed"):
         looping_on_a_value(100).run(tmp_path)
 
 

@@ -17,7 +17,7 @@ def with_state_marked(program: Program) -> Program:
 
 def notes_on_state(program: Program) -> list[str]:
     """For the method that runs. A view of state has no initial value of its own."""
-    if not any(kept.is_state for kept in program.storage.values()):
+    if program.why_no_values or not any(kept.is_state for kept in program.storage.values()):
         return []
     given = {kept.slot for kept in program.storage.values() if kept.initial and kept.slot}
     unset = (program.storage[index].slot not in given for index in _state_of(program, program.graphs[0]))

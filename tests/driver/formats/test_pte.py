@@ -139,7 +139,7 @@ def with_bfloat16(method):
 )
 def test_what_leaves_only_timing_is_named(build, cause):
     simulator = npusim.Simulator(examples.after_the_npu(build), method="cpu")
-    assert simulator.estimate().cycles == 0
+    assert not any("state" in note for note in simulator.estimate().assumptions)
     with pytest.raises(npusim.Error, match=cause):
         simulator.infer([np.zeros(3)] * len(simulator.inputs))
 
