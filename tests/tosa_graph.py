@@ -3,7 +3,7 @@
 import numpy as np
 
 from npudriver.formats.tosa import OPERATORS
-from tests.driver.flatbuffer import flatbuffer
+from npusim.support.flatbuffer import flatbuffer
 
 TYPES = {"bool": 1, "int4": 2, "int8": 3, "int16": 4, "int32": 5, "int48": 6, "float32": 7}
 SINGLE_ROUND, DOUBLE_ROUND = 1, 3

@@ -11,7 +11,7 @@ import numpy as np
 from npudriver import limits
 from npudriver.dim_order import stored_shape
 from npudriver.errors import Error, choose
-from npudriver.executorch.records import Call, Export, Method, Storage
+from npudriver.executorch import Call, Export, Method, Storage
 from npudriver.npus import Npu
 from npudriver.payload import Payload
 

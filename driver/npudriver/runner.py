@@ -14,7 +14,7 @@ from npudriver.arena import Arena
 from npudriver.control_flow import CALL_ONCE, IF, WHILE, assumed_path, check_calls, needed_after
 from npudriver.driver import Job, Pointer
 from npudriver.errors import Error
-from npudriver.executorch.records import JUMP, MOVE, VIEW, Call, Items, Ref
+from npudriver.executorch import JUMP, MOVE, VIEW, Call, Items, Ref
 from npudriver.layouts import LAYOUTS
 from npudriver.methods import jumps
 from npudriver.program import CpuNode, Graph, NpuNode, Program

@@ -7,7 +7,7 @@ import numpy as np
 
 from npudriver.arena import initial_value
 from npudriver.errors import Error
-from npudriver.executorch.records import Storage
+from npudriver.executorch import Storage
 from npudriver.program import CpuNode, Tensor
 from npusim.cpu.executorch import RUNTIME
 from npusim.cpu.executorch.kernels import Kernels

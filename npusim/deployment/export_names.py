@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from npudriver import files
 from npudriver.errors import Error
-from npudriver.executorch.records import Export
+from npudriver.executorch import Export
 from npudriver.program import Program
 from npusim.compiler.executorch.search import find_sources
 from npusim.compiler.in_memory import Model

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from npudriver.executorch.records import Call, Items, Ref
+from npudriver.executorch import Call, Items, Ref
 from npudriver.program import CpuNode, Tensor
 from npusim.cpu.cost.demand import demand_of
 

@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from npudriver.executorch.records import JUMP, MOVE, Call
+from npudriver.executorch import JUMP, MOVE, Call
 from npudriver.program import CpuNode
 from npusim import Simulator
 from npusim.boards.cores import CORES

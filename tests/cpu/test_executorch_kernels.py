@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import npusim
-from npudriver.executorch.records import Ref
+from npudriver.executorch import Ref
 from npudriver.formats.pte import read_pte
 from npudriver.npus import DEFAULT_NPU
 from npusim.cpu.executorch import kernels

@@ -10,7 +10,7 @@ import numpy as np
 
 from npudriver import files
 from npudriver.errors import Error, choose
-from npudriver.executorch.records import Storage
+from npudriver.executorch import Storage
 from npudriver.formats import bundle_methods
 from npudriver.formats.bundle_methods import natural
 from npudriver.isa.registers import REGIONS

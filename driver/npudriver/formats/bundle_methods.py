@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 from npudriver.dim_order import unless_usual
-from npudriver.executorch.records import Argument, Call, Items, ListKind, Method, Ref, Slot, Storage
+from npudriver.executorch import Argument, Call, Items, ListKind, Method, Ref, Slot, Storage
 from npudriver.program import Tensor
 
 Entry = dict[str, Any]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from npudriver.errors import Error
-from npudriver.executorch.records import Export
+from npudriver.executorch import Export
 from npudriver.formats.flatbuffer import DAMAGE, Table
 from npudriver.formats.partition import Operand
 from npudriver.formats.pte_cases import BundledProgram

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from npudriver.executorch.records import Case
+from npudriver.executorch import Case
 from npudriver.formats.flatbuffer import Table
 from npudriver.formats.pte_file import array_of, dtype_of, newer_schema, number_in
 from npudriver.program import Graph

@@ -10,7 +10,7 @@ import numpy as np
 
 from npudriver.dim_order import from_stored, unless_usual
 from npudriver.errors import Error
-from npudriver.executorch.records import Scalar
+from npudriver.executorch import Scalar
 from npudriver.formats.flatbuffer import DAMAGE, Table
 
 # The slots of each table's fields in ExecuTorch's schema, and the members of its two unions.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from npudriver.errors import Error
-from npudriver.executorch.records import COPY_INDEX, JUMP, MOVE, Call, Method, works_in_place
+from npudriver.executorch import COPY_INDEX, JUMP, MOVE, Call, Method, works_in_place
 from npudriver.formats.flatbuffer import Table
 from npudriver.formats.pte_file import CHAIN_INSTRUCTIONS, Delegate, Instruction, Plan, PteFile, Value
 from npudriver.formats.pte_values import Tensors, Values

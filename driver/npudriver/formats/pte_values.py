@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from npudriver.dim_order import unless_usual
-from npudriver.executorch.records import Argument, Items, Ref, Slot, Storage
+from npudriver.executorch import Argument, Items, Ref, Slot, Storage
 from npudriver.formats.flatbuffer import Table
 from npudriver.formats.pte_file import (
     SCALAR_FORMATS,

@@ -10,7 +10,7 @@ import numpy as np
 from npudriver import limits
 from npudriver.dim_order import from_stored
 from npudriver.errors import Error
-from npudriver.executorch.records import Slot
+from npudriver.executorch import Slot
 from npudriver.program import Program
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from npudriver.executorch.records import Slot, works_in_place
+from npudriver.executorch import Slot, works_in_place
 from npudriver.program import CpuNode, Graph, Program, tensors_of
 
 _NO_INITIAL_VALUE = "the state has no initial value in the file, so it starts as zeros; on a device it may not"

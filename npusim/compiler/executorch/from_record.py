@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from npudriver.errors import Error
-from npudriver.executorch.records import JUMP, MOVE
+from npudriver.executorch import JUMP, MOVE
 from npudriver.formats.pte_method import BACKENDS
 from npudriver.program import CpuNode, Graph, NpuNode, Program, Quantization
 from npusim.compiler.executorch.edge_layers import edge_layers, placed_layers

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from npudriver.executorch.records import JUMP, MOVE
+from npudriver.executorch import JUMP, MOVE
 from npudriver.program import CpuNode, Tensor
 from npusim.boards.cores import InstructionSet
 from npusim.cpu.cost.kernels import COPY, REFERENCE, Kernel, executorch_kernels_of, kernels_of

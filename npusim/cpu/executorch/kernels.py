@@ -9,7 +9,7 @@ import numpy as np
 
 from npudriver.dim_order import as_stored, from_stored
 from npudriver.errors import Error
-from npudriver.executorch.records import JUMP, MOVE, VIEW, Argument, Call, Items, Ref, Storage
+from npudriver.executorch import JUMP, MOVE, VIEW, Argument, Call, Items, Ref, Storage
 from npudriver.program import CpuNode, Program, Tensor
 from npusim.cpu.executorch import RUNTIME
 from npusim.cpu.executorch.built_in import FLAT, KERNELS

@@ -6,7 +6,7 @@ import numpy as np
 
 from npudriver import limits
 from npudriver.errors import Error
-from npudriver.executorch.records import Call, Storage
+from npudriver.executorch import Call, Storage
 from npudriver.program import CpuNode, Tensor
 from npusim.cpu.executorch import RUNTIME
 from npusim.cpu.executorch.single_call import METHOD, SingleCall

@@ -2,15 +2,14 @@
 
 import struct
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-import flatbuffers
 import numpy as np
 
 from npudriver.dim_order import as_stored
-from npudriver.executorch.records import Argument, Call, Items, Ref, Storage
+from npudriver.executorch import Argument, Call, Items, Ref, Storage
 from npudriver.formats.pte_file import CHAIN_INSTRUCTIONS, DTYPES, Field, Instruction, Plan, Root, Value
 from npudriver.program import CpuNode, Tensor
+from npusim.support.flatbuffer import Fields, flatbuffer
 
 METHOD = "forward"
 _ALIGNMENT = 16
@@ -18,8 +17,6 @@ _HEADER = struct.Struct("<I4s4sIQQ8x")  # the root and the identifier, then the 
 _HEADER_GROWTH = _HEADER.size - 8
 _SCALAR_TYPES = {np.dtype(code): number for number, code in DTYPES.items()}
 _LIST_TYPES = {"ints": np.int64, "doubles": np.float64, "bools": np.bool_}
-
-Fields = Mapping[Any, Any]  # a table, by slot
 
 
 class SingleCall:
@@ -51,7 +48,7 @@ class SingleCall:
             Root.constant_offsets: {1: np.zeros(1, np.uint64)},
             Root.mutable: [{1: np.array(self._offsets, np.uint64)}],
         }
-        return _with_segment(_flatbuffer(root), bytes(self._memory))
+        return _with_segment(flatbuffer(root, b"ET12"), bytes(self._memory))
 
     def _argument(self, argument: Argument) -> int:
         match argument:
@@ -108,32 +105,3 @@ def _with_segment(body: bytes, segment: bytes) -> bytes:
     body = _padded(body)
     size, root = len(body) + _HEADER_GROWTH, int.from_bytes(body[:4], "little") + _HEADER_GROWTH
     return _HEADER.pack(root, body[4:8], b"eh00", 24, size, size) + body[8:] + segment
-
-
-def _flatbuffer(root: Fields) -> bytes:
-    builder = flatbuffers.Builder()
-    builder.ForceDefaults(True)  # or -0.0 would be left out as equal to the default
-    builder.Finish(_built(builder, root), b"ET12")
-    return bytes(builder.Output())
-
-
-def _built(builder: Any, content: Any) -> int:
-    """The offset of a text, an array, a list of tables or a table."""
-    if isinstance(content, str):
-        return builder.CreateString(content)
-    if isinstance(content, np.ndarray):
-        return builder.CreateNumpyVector(content)
-    if isinstance(content, list):
-        tables = [_built(builder, table) for table in content]
-        builder.StartVector(4, len(tables), 4)
-        for table in reversed(tables):
-            builder.PrependUOffsetTRelative(table)
-        return builder.EndVector()
-    offsets = {slot: _built(builder, field) for slot, field in content.items() if not isinstance(field, np.generic)}
-    builder.StartObject(max(content, default=0) + 1)
-    for slot, field in content.items():
-        if slot in offsets:
-            builder.PrependUOffsetTRelativeSlot(slot, offsets[slot], 0)
-        else:
-            getattr(builder, f"Prepend{field.dtype.name.title()}Slot")(slot, field.item(), 0)
-    return builder.EndObject()

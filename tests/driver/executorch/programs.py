@@ -5,7 +5,7 @@ import struct
 
 import numpy as np
 
-from tests.driver.flatbuffer import flatbuffer
+from npusim.support.flatbuffer import flatbuffer
 from tests.driver.samples import RAW, compiled, small_model
 
 CHANNELS_LAST = (0, 2, 3, 1)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from npudriver.executorch.records import Argument, Call, Items, Ref
+from npudriver.executorch import Argument, Call, Items, Ref
 from npudriver.program import CpuNode, Tensor
 from npusim.boards.cores import InstructionSet
 from npusim.cpu.cost.executorch import copies, elementwise, indexing, products, quantising, reduction, scalars, windows

@@ -2,7 +2,7 @@
 
 import math
 
-from npudriver.executorch.records import COPY_INDEX
+from npudriver.executorch import COPY_INDEX
 from npusim.boards.cores import InstructionSet
 from npusim.cpu.cost.executorch.loops import (
     Copies,

@@ -1,6 +1,6 @@
 """Kernels that work on single numbers or on a tensor's description, and so take the same time for any tensor."""
 
-from npudriver.executorch.records import VIEW
+from npudriver.executorch import VIEW
 from npusim.boards.cores import InstructionSet
 from npusim.cpu.cost.executorch.loops import aten
 from npusim.cpu.cost.operator import Operator

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npudriver.errors import Error
-from npudriver.executorch.records import Case
+from npudriver.executorch import Case
 from npudriver.program import CpuNode, Graph, Program
 from npusim.debug.verification.comparing import Subject, compare, worst_of
 from npusim.debug.verification.findings import CASES, Comparison

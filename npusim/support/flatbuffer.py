@@ -1,16 +1,22 @@
 """Writes a FlatBuffer from a description: a table is {slot: value}, and NumPy types give the widths of numbers."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import flatbuffers
 import numpy as np
 
+Fields = Mapping[Any, Any]  # a table
 
-def flatbuffer(root, identifier):
+
+def flatbuffer(root: Fields, identifier: bytes) -> bytes:
     builder = flatbuffers.Builder()
     builder.Finish(_write(builder, root), identifier)
     return bytes(builder.Output())
 
 
-def _write(builder, value):
+def _write(builder: Any, value: Any) -> int:
+    """The offset of a text, an array, a list or a table."""
     if isinstance(value, str | bytes):
         return builder.CreateString(value)
     if isinstance(value, np.ndarray):
