@@ -24,6 +24,8 @@ from npusim.deployment.target import Target
 from npusim.ops.footprint import steps_of, with_sizes
 from npusim.ops.parser import is_control
 
+PICKS_ANOTHER = "--method picks another"
+
 _log = logging.getLogger(__name__)
 
 
@@ -110,7 +112,7 @@ def _noting_other_methods(program: Program) -> Program:
     if not (main.method and others):
         return program
     names = ", ".join(f"'{method.name}'" for method in others)
-    return program.assuming(f"the method '{main.name}' is the one to run; --method picks another: {names}")
+    return program.assuming(f"the method '{main.name}' is the one to run; {PICKS_ANOTHER}: {names}")
 
 
 def _noting_unmade_outputs(program: Program) -> Program:

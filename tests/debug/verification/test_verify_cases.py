@@ -32,6 +32,7 @@ def flipped(expected, matrix=MATRIX):
 def test_every_case_of_every_method_is_run():
     found = npusim.verify(flipped([MATRIX.T]))
     assert found.cases == 4
+    assert not any("is the one to run" in note for note in found.assumptions)
     assert [(each.layer, each.verdict) for each in found.tensors] == [
         ("forward/output0", "equal"),
         ("flip/output0", "equal"),
@@ -46,19 +47,19 @@ def test_a_method_can_be_picked():
 
 
 def test_a_wrong_output_is_a_finding_that_names_its_case(tmp_path, capsys):
-    assert main(["verify", str(saved(tmp_path, with_an_error(STEP), "model.bpte"))]) == 1
+    assert main(["verify", str(saved(tmp_path, with_an_error(3 * STEP), "model.bpte"))]) == 1
     out, err = capsys.readouterr()
     assert "1 of 175 values in sample 2" in out
     assert "element [0, 1, 2, 3]" in out
     assert "'forward/output0'" in err
 
 
-@pytest.mark.parametrize(("levels", "passes"), [(2, True), (3, False)])
+@pytest.mark.parametrize(("levels", "passes"), [(2, True), (5, False)])
 def test_the_tolerance_counts_levels_of_a_dequantised_output(levels, passes):
     assert npusim.verify(with_an_error(levels * STEP), tolerance=2).passed == passes
 
 
-@pytest.mark.parametrize(("factor", "verdict"), [(1 + 8e-6, "close"), (1 + 2e-5, "differs"), (np.nan, "differs")])
+@pytest.mark.parametrize(("factor", "verdict"), [(1.011, "close"), (1.013, "differs"), (np.nan, "differs")])
 def test_floats_have_executorchs_tolerance(factor, verdict):
     found = npusim.verify(flipped([MATRIX.T * np.float32(factor)]), method="flip", tolerance=5)
     assert found.tensors[0].verdict == verdict

@@ -12,7 +12,7 @@ from npusim.debug.verification.comparing import Subject, compare, worst_of
 from npusim.debug.verification.findings import CASES, Comparison
 from npusim.simulator import Simulator
 
-_RELATIVE_ERROR, _ABSOLUTE_ERROR = 1e-5, 1e-8  # the defaults of ExecuTorch's verify_method_outputs
+_RELATIVE_ERROR = _ABSOLUTE_ERROR = 0.01  # with which ExecuTorch's runner for the Ethos-U judges the same cases
 _REARRANGING = ("et_view", "view_copy", "permute_copy", "clone", "_clone_dim_order", "_to_dim_order_copy")
 
 

@@ -15,7 +15,7 @@ from npusim.debug.verification.comparing import worst_of
 from npusim.debug.verification.executorch import cases
 from npusim.debug.verification.executorch.delegate import DelegateJudge, Judgement
 from npusim.debug.verification.findings import CASES, Comparison, Verification
-from npusim.deployment.deploying import Deployment, deploy
+from npusim.deployment.deploying import PICKS_ANOTHER, Deployment, deploy
 from npusim.inputs.tensors import checked_inputs, without_fixed
 from npusim.machine import Machine
 from npusim.simulator import Simulator, deployment_of, simulator_of
@@ -51,12 +51,13 @@ def verify_executorch(
     found = delegates.verification()
     if not (found.tensors or outputs):
         raise Error(f"nothing could be compared: {next(iter(found.unchecked.values()))}")
+    notes = (*found.assumptions, *(note for outcome in outcomes for note in outcome.notes))
     return replace(
         found,
         samples=count or len(seeds),
         interpreters=(*found.interpreters, *([CASES] if outputs else [])),
         tensors=(*found.tensors, *outputs),
-        assumptions=(*found.assumptions, *(note for outcome in outcomes for note in outcome.notes)),
+        assumptions=tuple(note for note in notes if samples is not None or PICKS_ANOTHER not in note),
         cases=count if samples is None else 0,
     )
 
