@@ -53,11 +53,14 @@ class TosaGraph:
         attributes = (np.uint8(True), np.uint32(rounding), np.uint8(len(shifts) > 1))
         return self.operator("RESCALE", operands, name, shape, dtype, *attributes)
 
-    def model(self, *outputs, version=(1, 0, 0)):
+    def block(self, name, *outputs):
         tensors = list(self._tensors.values())
-        block = {0: "main", 1: self._operators, 2: tensors, 3: self._inputs, 4: list(outputs), 5: self._shapes}
+        return {0: name, 1: self._operators, 2: tensors, 3: self._inputs, 4: list(outputs), 5: self._shapes}
+
+    def model(self, *outputs, version=(1, 0, 0), other_blocks=()):
         stamp = dict(enumerate([*np.int32(version), np.uint8(False)]))
-        return flatbuffer({0: stamp, 1: [{0: "main", 1: [block]}]}, b"TOSA")
+        regions = [{0: block[0], 1: [block]} for block in (self.block("main", *outputs), *other_blocks)]
+        return flatbuffer({0: stamp, 1: regions}, b"TOSA")
 
     def _tensor(self, name, shape, dtype):
         self._tensors[name] = {0: name, 1: np.array(shape, np.int32), 2: np.uint32(TYPES[dtype])}

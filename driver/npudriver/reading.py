@@ -1,5 +1,6 @@
 """Reads a compiled file into a `Program`. Containers are told apart by their content."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from npudriver import files
@@ -31,20 +32,20 @@ def require_streams(program: Program, path: Path, is_alone: bool) -> None:
             raise error
 
 
-def data_files_beside(path: Path | None) -> list[DataFile]:
+def data_files_beside(path: Path) -> list[DataFile]:
     """The .ptd files that may hold an ExecuTorch program's data. One with the program's own name is the only one."""
-    found = sorted(path.parent.glob("*.ptd")) if path else []
-    own = [other for other in found if path and other.stem == path.stem]
+    found = sorted(path.parent.glob("*.ptd"))
+    own = [other for other in found if other.stem == path.stem]
     return [DataFile(other.name, files.read_bytes(other)) for other in own or found]
 
 
-def read_compiled(data: bytes, name: str, npu: Npu | None, path: Path | None = None) -> Program:
+def read_compiled(data: bytes, name: str, npu: Npu | None, data_files: Callable[[], list[DataFile]] = list) -> Program:
     if data[4:8] == TFLITE:
         from npudriver.formats.tflite import TfliteModel  # the schema is slow to import
 
         return TfliteModel(data).program(npu)
     if data[4:8] in pte.IDENTIFIERS:
-        return pte.read_pte(data, npu, lambda: data_files_beside(path))
+        return pte.read_pte(data, npu, data_files)
     if data.startswith(npz.MAGIC):
         return npz.read_npz(data).program(name, npu)
     if data.startswith(vela_blocks.FIRST_BLOCK):

@@ -77,7 +77,7 @@ def overflows(board: Board, placement: Sequence[Placed]) -> Iterator[str]:
 
 def misfit_text(board_name: str, found: Sequence[str]) -> str:
     """The finding, from what `overflows` gives."""
-    remedies = "--weights and --arena move things, and --arena-cache-size or --optimise Size shrinks an arena"
+    remedies = "--weights and --arena move things, and Vela's --arena-cache-size or --optimise Size shrinks an arena"
     return f"the model does not fit {board_name}: {'; '.join(found)}; {remedies}"
 
 

@@ -50,9 +50,23 @@ def with_every_label(program: Program) -> Program:
             return stream
         works = [step for step in steps if not isinstance(step, Control)]
         found = _Attribution(program, program.graphs[number], stream, works, sources()[number]).labels(set(unlisted))
+        found = _with_blocks_named(found, unlisted, steps, sources()[number])
         return replace(stream, labels=dict(sorted({**stream.labels, **found}.items())))
 
     return program.with_npu_nodes(completed) if program.source or program.tosa_source else program
+
+
+def _with_blocks_named(
+    found: dict[int, Label], unlisted: Sequence[int], steps: Sequence[Step], source: SourceGraph
+) -> dict[int, Label]:
+    """Work that a branch passes over is that of a block. It takes the caller's name, unless there are several."""
+    jumps = [
+        sorted((step.offset, step.value)) for step in steps if isinstance(step, Control) and step.action == "branch"
+    ]
+    in_blocks = {offset for offset in unlisted if any(start <= offset < end for start, end in jumps)}
+    callers = [operator.label for operator in source.operators if operator.label.operator in _CALLS]
+    outside = {offset: label for offset, label in found.items() if offset not in in_blocks}
+    return outside | dict.fromkeys(in_blocks, callers[0]) if len(callers) == 1 else outside
 
 
 def _brings_constants(steps: Sequence[Step], position: int) -> bool:

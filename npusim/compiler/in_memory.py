@@ -1,11 +1,16 @@
 """Models that are objects and not files, as in a notebook. Their attributes tell them, so torch is not imported."""
 
+import io
 import os
-from typing import Protocol
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Protocol
 
 from npudriver import files, limits
 from npudriver.errors import Error
+from npudriver.formats.pte_file import DataFile
 from npudriver.program import Program
+from npudriver.reading import data_files_beside
 
 
 class Exported(Protocol):
@@ -13,6 +18,18 @@ class Exported(Protocol):
 
     @property
     def buffer(self) -> bytes: ...
+
+
+class CarriedFile(io.BytesIO):
+    def __str__(self) -> str:
+        return "that the program carries"
+
+
+class ExportedBytes(bytes):
+    """A program, with what the exporter would have written to files beside it."""
+
+    data_files: Sequence[DataFile] = ()
+    etrecord: CarriedFile | None = None
 
 
 Model = files.PathLike | Program | bytes
@@ -26,7 +43,24 @@ def model_of(given: GivenModel) -> Model:
     if not isinstance(data, bytes | bytearray | memoryview):
         raise Error(f"a model is a path, bytes or an ExecuTorch program, not {type(given).__name__}{_remedy(given)}")
     limits.require_within(len(data), limits.FILE_BYTES, "the size of the model in bytes")
-    return bytes(data)
+    return given if isinstance(given, bytes) else _with_what_it_carries(ExportedBytes(data), given)
+
+
+def data_files_of(model: files.PathLike | bytes) -> list[DataFile]:
+    """The .ptd files that may hold its data."""
+    if isinstance(model, bytes):
+        return list(model.data_files) if isinstance(model, ExportedBytes) else []
+    return data_files_beside(files.split_path(model)[0])
+
+
+def _with_what_it_carries(program: ExportedBytes, exported: Any) -> ExportedBytes:
+    held = getattr(exported, "_tensor_data", None) or {}  # which ExecuTorch otherwise only writes to files
+    program.data_files = [DataFile(f"{name}.ptd", bytes(data)) for name, data in held.items()]
+    with suppress(AttributeError, RuntimeError):  # the latter if the export kept no record
+        record = CarriedFile()
+        exported.get_etrecord().save(record)
+        program.etrecord = record
+    return program
 
 
 def name_of(model: Model) -> str:

@@ -13,11 +13,11 @@ from npudriver.formats.found import TFLITE, Found, container_of
 from npudriver.formats.mistakes import fades_into_zeros, unfilled_end
 from npudriver.npus import Npu, default_npu_for
 from npudriver.program import Program
-from npudriver.reading import data_files_beside, read_compiled, require_start_of_stream, require_streams
+from npudriver.reading import read_compiled, require_start_of_stream, require_streams
 from npusim.boards.memory_modes import memory_mode_named
 from npusim.compiler import debug_database, vela
 from npusim.compiler.compiling import compile_if_source
-from npusim.compiler.in_memory import name_of
+from npusim.compiler.in_memory import data_files_of, name_of
 
 
 def load(model: files.PathLike | bytes, npu: Npu | None = None, settings: vela.Settings | None = None) -> Program:
@@ -41,7 +41,7 @@ def load(model: files.PathLike | bytes, npu: Npu | None = None, settings: vela.S
                 return compiled.assuming(*notes)
             if not is_assembled and not container_of(found.data):
                 require_start_of_stream(found.data, npu)
-            program = read_compiled(found.data, name.stem, npu, path).assuming(*notes)
+            program = read_compiled(found.data, name.stem, npu, partial(data_files_of, model)).assuming(*notes)
             program = names.with_names(_with_names_from_beside(program, path), path) if path else program
             is_alone = found.data[:4] in payload.MAGICS or not container_of(found.data)
             require_streams(program, name, is_alone)
@@ -77,7 +77,7 @@ def load_uncompiled(model: files.PathLike | bytes, npu: Npu | None) -> Program:
         if data[4:8] == TFLITE and not (source := TfliteModel(data)).is_compiled:
             return replace(source.program(npu), source=data, assumptions=())
         if data[4:8] in pte.IDENTIFIERS:
-            beside = partial(data_files_beside, None if isinstance(model, bytes) else name)
+            beside = partial(data_files_of, model)
             program = pte.read_pte(data, npu, beside, if_undelegated=npu or default_npu_for(""))
             if not any(program.npu_nodes):
                 return program

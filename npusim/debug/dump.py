@@ -65,7 +65,8 @@ def _real(output: LayerOutput) -> np.ndarray:
     if found := output.quantization:
         return ((output.values.astype(np.float64) - found.zero_point) * found.scale).astype(np.float32)
     if output.source_tensor is None and output.values.dtype.kind in "iu":
-        raise Error(f"the file holds no scale for '{output.name}', so it cannot be dequantised; give its source model")
+        remedy = "give its source model if that is a .tflite, since TOSA and a delegate's layers keep no scales"
+        raise Error(f"the file holds no scale for '{output.name}', so it cannot be dequantised; {remedy}")
     return output.values.astype(np.float32)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from npudriver import files
 from npudriver.errors import Error
+from npudriver.methods.memory import planned_bytes
 from npudriver.program import CpuNode, NpuNode, Placement, Program
 from npusim.boards.placement import ROLE_WORDS, overflows
 from npusim.config import Config
@@ -64,9 +65,9 @@ class Inspection:
     def _memory_lines(self) -> Iterator[str]:
         yield from ("", "Memory")
         numbers = [", ".join(map(str, memory["regions"])) for memory in self.memories]
-        for memory, regions in zip(self.memories, numbers, strict=True):
-            place = f"region {regions:<{max(map(len, numbers))}}" if regions else "no region"
-            yield f"  {place}  {memory['role']:<10} {_bytes_text(memory['bytes'])}"
+        places = [f"region {regions}" if regions else "no region" for regions in numbers]
+        for memory, place in zip(self.memories, places, strict=True):
+            yield f"  {place:<{max(map(len, places))}}  {memory['role']:<10} {_bytes_text(memory['bytes'])}"
         highest = f"; {self.highest_layer} reaches furthest" if self.highest_layer else ""
         yield f"Arena     {_bytes_text(self.arena_bytes)}{highest}"
         for position, use in enumerate(self.fullest_layers):
@@ -198,8 +199,9 @@ def _memories(program: Program) -> list[Entry]:
         for number, (memory, offset) in node.regions.items():
             regions[memory].add(number)
             sizes[memory] = max(sizes[memory], offset + ends[number] if number in ends else 0)
-    return [
+    entries: list[Entry] = [
         {"role": memory.role, "regions": sorted(numbers), "bytes": size}
         for memory, numbers, size in zip(program.memories, regions, sizes, strict=True)
-        if size
     ]
+    entries.append({"role": "arena", "regions": [], "bytes": planned_bytes(program)})
+    return [entry for entry in entries if entry["bytes"]]

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from npudriver import files
+from npudriver.methods.doubts import REMEDY, doubts_on_orders, notes_on_inputs
 from npudriver.methods.state import notes_on_state
 from npudriver.program import Program, tensors_of
 from npudriver.regions import with_regions
@@ -73,7 +74,8 @@ def deploy_built(model: Model, config: Config, program: Program, base_system: Sy
     program = with_sizes(with_regions(program, config.regions))
     program = _noting_unmade_outputs(_noting_early_stops(program))
     program, mode = _with_memory_mode(program, matters=system.board is None and not config.cpu_only)
-    program = _noting_missing_values(program).assuming(*notes_on_state(program))
+    program = _noting_missing_values(program).assuming(*notes_on_state(program), *notes_on_inputs(program))
+    program = _warning_of_orders(program)
     if config.method is None:
         program = _noting_other_methods(program)
     if config.source is not None and not program.export:  # an ExecuTorch program has its names by now
@@ -104,6 +106,15 @@ def _noting_missing_values(program: Program) -> Program:
     if not program.why_no_values and (lacking := lacking_kernels(program)):
         program = replace(program, obstacle=lacking)
     return program.assuming(program.why_no_values) if program.why_no_values else program
+
+
+def _warning_of_orders(program: Program) -> Program:
+    """The reader has already noted those at the ends of delegates."""
+    program = program.assuming(*(doubt for doubt in doubts_on_orders(program) if doubt not in program.assumptions))
+    for note in program.assumptions:
+        if note.endswith(REMEDY):
+            _log.warning("%s", note)
+    return program
 
 
 def _noting_other_methods(program: Program) -> Program:

@@ -6,8 +6,8 @@ from npudriver import files
 from npudriver.errors import Error
 from npudriver.executorch import Export
 from npudriver.program import Program
-from npusim.compiler.executorch.search import find_sources
-from npusim.compiler.in_memory import Model
+from npusim.compiler.executorch.search import Files, find_sources
+from npusim.compiler.in_memory import ExportedBytes, Model
 from npusim.config import Config
 
 
@@ -20,6 +20,8 @@ def with_names_from_export(program: Program, model: Model, config: Config) -> Pr
         return program
     path = None if isinstance(model, Program | bytes) else files.split_path(model)[0]
     sources = find_sources(config.source, path, export.folders)
+    if isinstance(model, ExportedBytes) and model.etrecord and not sources.records.given:
+        sources = sources._replace(records=Files([model.etrecord]))
     if not (sources.tosa.paths or sources.records.paths):
         return program
     from npusim.compiler.executorch.naming import with_names

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from weakref import WeakKeyDictionary
 
+from npudriver.methods.memory import planned_bytes
 from npudriver.program import CpuNode, Program, Role, tensors_of
 from npusim.boards.board import Board
 from npusim.boards.placement import Placed, placed
@@ -31,9 +32,10 @@ def _counted(program: Program) -> dict[Role, int]:
     commands = sum(len(node.payload.stream) for node in program.npu_nodes)
     other_constants = sum(map(len, set(_constant_operands(program))))  # operators may share them
     alive = (sum(sizes.values()) for _, sizes in alive_tensors(program, program.graphs[0]))
+    arena = declared["arena"] + planned_bytes(program)
     return {
         "constants": declared["constants"] + commands + other_constants,
-        "arena": declared["arena"] if program.plan else max(declared["arena"], *alive, 0),
+        "arena": arena if program.plan or program.storage else max(arena, *alive, 0),
         "fast": declared["fast"],
     }
 

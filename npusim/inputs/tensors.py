@@ -87,7 +87,7 @@ def checked_input(tensor: Tensor, value: Any, doubts: Doubts, rows: int | None =
         array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)  # as for PyTorch's tensors
     except ValueError:
         raise Error(f"input '{tensor.name}' is not a rectangular array") from None
-    except TypeError as error:
+    except (TypeError, RuntimeError) as error:
         raise Error(f"input '{tensor.name}' must be {tensor.dtype}, and cannot be made an array: {error}") from None
     if not fits(tensor, array.shape[1:] if rows else array.shape):
         raise Error(f"input '{tensor.name}' must have the shape {tensor.shape}, not {array.shape}")

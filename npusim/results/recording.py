@@ -9,6 +9,7 @@ import numpy as np
 
 from npudriver.driver import Reading
 from npudriver.layouts import LAYOUTS
+from npudriver.methods.memory import planned_bytes
 from npudriver.program import CpuNode, NpuNode, Program
 from npusim.boards.placement import Placed
 from npusim.boards.system import System
@@ -67,6 +68,9 @@ class Recording:
         ports = LAYOUTS[self._memory_mode] | {each.role: each.port for each in self.placement}
         compiler = self._program.compiler
         assumptions += (*self._on_placement(), *self._on_cpu())
+        memories = [MemoryUse(memory.role, ports[memory.role], memory.size or 0) for memory in self._program.memories]
+        if planned := planned_bytes(self._program):
+            memories.append(MemoryUse("arena", ports["arena"], planned))
         return ResultData(
             self._name,
             self._program.npu.name,
@@ -77,7 +81,7 @@ class Recording:
             tuple(dict.fromkeys(self._program.assumptions + self.system.assumptions + assumptions)),
             int(self._cycles),
             dict(self._counters),
-            tuple(MemoryUse(memory.role, ports[memory.role], memory.size or 0) for memory in self._program.memories),
+            tuple(memories),
             self._ops,
             tuple(self._layers),
             {unit: np.concatenate(parts) for unit, parts in self._slices.items()},

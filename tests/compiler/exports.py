@@ -163,3 +163,23 @@ def zipped(members):
         for name, text in members.items():
             archive.writestr(name, text)
     return buffer.getvalue()
+
+
+def with_a_cond():
+    """Three pools in a row. The second is in either branch of a COND_IF on the first one's result."""
+
+    def branch(name):
+        graph = LocatedGraph(has_locations=False)
+        return graph.block(name, graph.pool(graph.input(f"{name}_x", SHAPE, "int8"), f"{name}_pool"))
+
+    graph = LocatedGraph(has_locations=True)
+    graph.module = "before"
+    pooled = graph.pool(graph.input("x", SHAPE, "int8"), "pooled")
+    graph.module = "choice"
+    one = (1, 1, 1, 1)
+    first = graph.operator("SLICE", [pooled, graph.shape(0, 0, 0, 0), graph.shape(*one)], "first", one, "int8")
+    wide = graph.operator("CAST", [first], "wide", one, "int32")
+    flag = graph.operator("GREATER", [wide, graph.constant(np.zeros(one), "int32")], "flag", one, "bool")
+    chosen = graph.operator("COND_IF", [flag, pooled], "chosen", SHAPE, "int8", "yes", "no")
+    graph.module = "after"
+    return graph.model(graph.pool(chosen, "last"), other_blocks=[branch("yes"), branch("no")])

@@ -5,13 +5,25 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import npusim
 from npusim.cli import main
 from npusim.compiler import vela
-from tests.compiler.exports import U55, U85, block, block_graph, etrecord, pool_alone, pte, write_export, zipped
+from tests.compiler.exports import (
+    U55,
+    U85,
+    block,
+    block_graph,
+    etrecord,
+    pool_alone,
+    pte,
+    with_a_cond,
+    write_export,
+    zipped,
+)
 from tests.driver.samples import saved, small_model
 
 PARTS = ("conv1", "conv2", "pool")
@@ -228,3 +240,15 @@ def test_the_real_programs_take_the_names_of_their_tosa(data, name):
     assert convolutions
     assert all(layer.operator.endswith("CONV2D") and "tosa_" in layer.name for layer in convolutions)
     assert len({layer.name for layer in layers}) == len(layers)
+
+
+def test_the_work_of_a_branch_goes_by_the_name_of_its_cond(tmp_path):
+    result = npusim.Simulator(pte(with_a_cond(), npu=U85), source=saved(tmp_path, with_a_cond())).estimate()
+    pools = [result.layers[op.layer].name for op in result.ops if op.mode == "max"]
+    assert pools == ["before", "choice/cond_if", "after"]
+
+
+def test_an_exported_program_is_named_by_the_etrecord_that_it_carries():
+    record = SimpleNamespace(save=lambda file: file.write(etrecord("first", "second")))
+    layers = npusim.Simulator(SimpleNamespace(buffer=two_blocks(), get_etrecord=lambda: record)).estimate().layers
+    assert {"first.conv1", "second.copy"} <= {layer.name for layer in layers}

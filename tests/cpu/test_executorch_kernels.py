@@ -1,6 +1,7 @@
 """The kernels of the base install against values worked out on paper, and the way to ExecuTorch's runtime."""
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import npusim
 from npudriver.executorch import Ref
 from npudriver.formats.pte import read_pte
 from npudriver.npus import DEFAULT_NPU
+from npusim.cpu import worker
 from npusim.cpu.executorch import kernels
 from npusim.cpu.executorch.single_call import SingleCall
 from tests.driver.executorch.examples import DEQUANTIZE, QUANTIZE, after_the_npu
@@ -116,3 +118,14 @@ def test_the_program_for_the_runtime_holds_the_call_and_its_operands():
     assert (again.operator, again.call.overload) == ("aten::fmod", "Scalar_out")
     assert again.call.arguments == (Ref(source), -0.5, Ref(result), Ref(result))
     assert (single.storage[source].order, single.storage[source].initial) == (CHANNELS_LAST, operand.tobytes())
+
+
+def test_a_refusal_by_the_runtime_gives_its_first_complaint_alone(monkeypatch):
+    def ask(*_):
+        raise npusim.Error("says: [op_fmod.cpp:40] Check failed (it fits) [method.cpp:1480] KernelCall failed [meth")
+
+    monkeypatch.setattr(kernels, "runtime_is_installed", lambda: True)
+    monkeypatch.setattr(worker.shared, "worker", lambda: SimpleNamespace(ask=ask))
+    simulator = npusim.Simulator(after_the_npu(with_fmod), method="cpu")
+    with pytest.raises(npusim.Error, match=r"aten::fmod.*leaves only timing.*may too: Check failed \(it fits\)$"):
+        simulator.infer(simulator.random_inputs())

@@ -14,6 +14,7 @@ from npudriver.formats.pte_method import BACKENDS, MethodReader
 from npudriver.formats.pte_values import Tensors
 from npudriver.formats.vela_blocks import read_blocks
 from npudriver.layouts import LAYOUTS
+from npudriver.methods.doubts import REMEDY
 from npudriver.methods.state import with_state_marked
 from npudriver.npus import Npu
 from npudriver.payload import target_npu
@@ -59,7 +60,7 @@ class _Reader:
         listed = delegating or list(backends)[:1]
         graphs = tuple(map(self._graph, listed))
         cpu_methods = tuple(self._graph(name) for name in backends if name not in listed)
-        self._notes += [f"some of its data is that of {name}, which lies beside it" for name in self._file.used_files]
+        self._notes += [f"some of its data is that of {name}" for name in self._file.used_files]
         payloads = (node.payload for graph in graphs for node in graph.nodes if isinstance(node, NpuNode))
         export = self._export()
         named = re.findall(rf"--memory-mode[= ]({'|'.join(LAYOUTS)})", " ".join(export.flags.values()))
@@ -106,3 +107,8 @@ class _Reader:
             if moved.stored_shape == operand.shape:
                 self._tensors.described[index] = moved
                 self._notes.append(f"'{tensor.name}' has its channels last for {delegate}, as before ExecuTorch 1.0")
+                return
+        ours, theirs = ([size for size in shape if size > 1] for shape in (tensor.stored_shape, operand.shape))
+        if ours != theirs and sorted(ours) == sorted(theirs):
+            shapes = f"lies in memory as {ours} and {delegate} takes it as {theirs}"
+            self._notes.append(f"'{tensor.name}' {shapes}, so the values may not be PyTorch's; {REMEDY}")

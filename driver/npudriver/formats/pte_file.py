@@ -32,6 +32,8 @@ _SCHEMA_VERSION = 0
 _EXTENDED_HEADER = struct.Struct("<8x4s4x8xQ")  # magic, and where the segments start
 _PTD_HEADER = struct.Struct("<32xQ")  # where the segments start
 _PTD_SEGMENTS, _PTD_NAMED_DATA = 1, 2
+_Entry = IntEnum("_Entry", "key segment layout", start=0)
+_Layout = IntEnum("_Layout", "type sizes dim_order", start=0)
 
 
 class DataFile(NamedTuple):
@@ -39,6 +41,13 @@ class DataFile(NamedTuple):
 
     name: str
     data: bytes
+
+
+class _Stored(NamedTuple):
+    """An entry of a .ptd file."""
+
+    data: bytes
+    layout: str  # empty unless it is a tensor
 
 
 def newer_schema(what: str, found: object, known: object) -> Error:
@@ -84,7 +93,8 @@ class PteFile:
         """What the tensor starts with, or None. It raises MissingData if that is in a .ptd file that is not here."""
         extra = tensor.table(Field.extra) if tensor.has(Field.extra) else None
         if extra and extra.number(Extra.location, "b"):
-            if (data := self.named(extra.text(Extra.name))) is None:
+            layout = _layout_text(tensor, Field.type, Field.sizes, Field.dim_order)
+            if (data := self.named(extra.text(Extra.name), layout)) is None:
                 raise MissingData(extra.text(Extra.name))
             return data
         buffer = tensor.number(Field.buffer, "I")
@@ -99,21 +109,24 @@ class PteFile:
         start = offsets.numbers(1, "Q")[buffer]
         return self._segments[offsets.number(0)][start : start + nbytes]
 
-    def named(self, key: str) -> bytes | None:
+    def named(self, key: str, layout: str = "") -> bytes | None:
         if key in self._named:
             return self._named[key]
         holders = {name: entries[key] for name, entries in self._external.items() if key in entries}
         if len(set(holders.values())) > 1:
             raise Error(f"{' and '.join(holders)} give '{key}' different data; keep only its own .ptd files beside it")
+        for name, stored in holders.items():
+            if layout and stored.layout not in ("", layout):
+                raise Error(f"{name} is another program's: its '{key}' is {stored.layout}, and not {layout}")
         self.used_files |= dict.fromkeys(holders)
-        return next(iter(holders.values()), None)
+        return next((stored.data for stored in holders.values()), None)
 
     @cached_property
     def _inline_constants(self) -> list[Table]:
         return self.root.tables(Root.constants)
 
     @cached_property
-    def _external(self) -> dict[str, Mapping[str, bytes]]:
+    def _external(self) -> dict[str, Mapping[str, _Stored]]:
         return {file.name: dict(_entries_of(file)) for file in self._beside()}
 
 
@@ -126,11 +139,21 @@ def _segment(data: bytes, base: int, segment: Table) -> bytes:
     return struct.unpack_from(f"{size}s", data, base + offset)[0] if size else b""
 
 
-def _entries_of(file: DataFile) -> Iterator[tuple[str, bytes]]:
+def _layout_text(table: Table, *slots: int) -> str:
+    """`slots` are those of its type, its sizes and its order."""
+    kind, sizes, order = slots
+    unusual = unless_usual(table.numbers(order, "B"))
+    text = f"{dtype_of(table.number(kind, 'b'))} {list(table.numbers(sizes))}"
+    return f"{text} in the order {list(unusual)}" if unusual else text
+
+
+def _entries_of(file: DataFile) -> Iterator[tuple[str, _Stored]]:
     try:
         root, (base,) = Table(file.data), _PTD_HEADER.unpack_from(file.data)
         segments = root.tables(_PTD_SEGMENTS)
         for entry in root.tables(_PTD_NAMED_DATA):
-            yield entry.text(0), _segment(file.data, base, segments[entry.number(1)])
+            data = _segment(file.data, base, segments[entry.number(_Entry.segment)])
+            layout = _layout_text(entry.table(_Entry.layout), *_Layout) if entry.has(_Entry.layout) else ""
+            yield entry.text(_Entry.key), _Stored(data, layout)
     except DAMAGE:
         raise Error(f"{file.name}, which lies beside it, is truncated or damaged") from None

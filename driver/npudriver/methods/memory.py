@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +10,47 @@ import numpy as np
 from npudriver import limits
 from npudriver.dim_order import from_stored
 from npudriver.errors import Error
-from npudriver.executorch import Slot
-from npudriver.program import Program
+from npudriver.executorch import MOVE, VIEW, Slot, Storage
+from npudriver.program import CpuNode, NpuNode, Program, Tensor, tensors_of
 
 
 class _Place(NamedTuple):
     slot: Slot
     shape: tuple[int, ...]
+
+
+def planned_bytes(program: Program) -> int:
+    """What the method that runs needs for its tensors. ExecuTorch keeps a delegate's scratch arena apart from them.
+
+    The planner may leave inputs and outputs to the caller, whose buffers count too.
+    """
+    if not program.storage:
+        return 0
+    main = program.graphs[0]
+    used = (index for node in main.nodes for index in tensors_of((*node.inputs, *node.outputs)))
+    planned = (index for index in used if program.storage[index].slot)
+    made_by_views = {node.outputs[0] for node in main.nodes if _only_points(node)}
+    ends = (index for index in (*main.inputs, *main.outputs) if index not in made_by_views)
+    changing = (index for index in (*planned, *ends) if not program.tensors[index].data)
+    own = (index for index in changing if not program.storage[index].is_scalar)
+    return _buffer_sizes(program.tensors, program.storage, own).total()
+
+
+def _only_points(node: NpuNode | CpuNode) -> bool:
+    return isinstance(node, CpuNode) and node.operator in (VIEW, MOVE) and bool(node.outputs)
+
+
+def _slot_of(storage: Mapping[int, Storage], index: int) -> Slot:
+    """A tensor that the planner left out has a buffer to itself, with a negative number."""
+    return storage[index].slot or Slot(~index, 0)
+
+
+def _buffer_sizes(tensors: Sequence[Tensor], storage: Mapping[int, Storage], indices: Iterable[int]) -> Counter[int]:
+    sizes: Counter[int] = Counter()
+    for index in indices:
+        slot = _slot_of(storage, index)
+        sizes[slot.buffer] = max(sizes[slot.buffer], slot.offset + tensors[index].nbytes)
+    return sizes
 
 
 class PlannedMemory:
@@ -80,9 +114,7 @@ class PlannedMemory:
             self._places[index] = place._replace(shape=shape)
 
     def _place(self, index: int) -> _Place:
-        """A tensor that the planner left out has a buffer to itself, with a negative number."""
-        slot = self._storage[index].slot or Slot(~index, 0)
-        return self._places.get(index) or _Place(slot, self._tensors[index].shape)
+        return self._places.get(index) or _Place(_slot_of(self._storage, index), self._tensors[index].shape)
 
     def _view(self, index: int) -> np.ndarray:
         tensor, (slot, shape) = self._tensors[index], self._place(index)
@@ -97,10 +129,7 @@ class PlannedMemory:
         """Makes the tensor's own buffer, or else all the planned ones, with what they start with."""
         planned = [other for other, kept in self._storage.items() if kept.slot]
         tensors = planned if self._storage[index].slot else [index]
-        sizes: Counter[int] = Counter()
-        for other in tensors:
-            slot = self._storage[other].slot or Slot(~other, 0)
-            sizes[slot.buffer] = max(sizes[slot.buffer], slot.offset + self._tensors[other].nbytes)
+        sizes = _buffer_sizes(self._tensors, self._storage, tensors)
         total = sizes.total() + sum(map(len, self._buffers.values()))
         limits.require_within(total, limits.MEMORY_BYTES, "the size of the program's tensors in bytes")
         self._buffers |= {buffer: np.zeros(size, np.uint8) for buffer, size in sizes.items()}

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from npudriver import limits
 from npudriver.errors import Error
@@ -39,7 +39,7 @@ class RecordedMethod(NamedTuple):
     shapes: Mapping[str, tuple[int, ...]]
 
 
-def read_etrecord(path: Path) -> dict[str, RecordedMethod]:
+def read_etrecord(path: Path | BinaryIO) -> dict[str, RecordedMethod]:
     """Its methods, by name."""
     try:
         with zipfile.ZipFile(path) as archive:

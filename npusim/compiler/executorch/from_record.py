@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from npudriver.errors import Error
 from npudriver.executorch import JUMP, MOVE
@@ -17,7 +18,7 @@ class _Mismatch(Exception):
     """The record is of another export."""
 
 
-def names_from_record(program: Program, path: Path) -> FromRecord:
+def names_from_record(program: Program, path: Path | BinaryIO) -> FromRecord:
     methods, found = read_etrecord(path), FromRecord({}, {})
     graphs = [graph for graph in (*program.graphs, *program.cpu_methods) if graph.name in methods]
     try:

@@ -4,27 +4,32 @@ import fnmatch
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from npudriver import files
 from npudriver.errors import Error
 from npudriver.formats import npz, tosa
+from npusim.compiler.in_memory import CarriedFile
 
 _TOSA_FILES, _RECORD_FILES = "*.tosa", "*etrecord*"
 _WHAT_TO_GIVE = "give a delegate's TOSA file, the folder of dump_intermediate_artifacts_to, or an ETRecord"
 
+File = TypeVar("File", covariant=True)
 
-class Files(NamedTuple):
+
+@dataclass(frozen=True)
+class Files(Generic[File]):
     """Of one kind. The user named them in `given`, or else they were come upon, and may be of anything."""
 
-    paths: Sequence[Path]
+    paths: Sequence[File]
     given: str = ""
 
 
 class Sources(NamedTuple):
-    tosa: Files
-    records: Files
+    tosa: Files[Path]
+    records: Files[Path | CarriedFile]
 
 
 def find_sources(source: files.PathLike | None, model: Path | None, recorded: Sequence[str]) -> Sources:

@@ -1,5 +1,6 @@
 """Has ExecuTorch's own runtime run a kernel. That is in the worker process, so this one never imports torch."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,6 +12,8 @@ from npudriver.program import CpuNode, Tensor
 from npusim.cpu.executorch import RUNTIME
 from npusim.cpu.executorch.single_call import METHOD, SingleCall
 from npusim.cpu.worker import Message, seconds_for, shared
+
+_LOG_ENTRY = re.compile(r"\[\w+\.(?:cpp|h):\d+\]")
 
 
 def run_on_runtime(
@@ -28,4 +31,10 @@ def run_on_runtime(
         with shared.lock:
             return list(shared.worker().ask(Message(request, [program]), seconds))
     except Error as error:
-        raise Error(f"{RUNTIME} {error}") from None
+        raise Error(f"{RUNTIME} {_first_complaint(str(error))}") from None
+
+
+def _first_complaint(text: str) -> str:
+    """The runtime logs the check that failed, and then each caller. Each entry starts with a [file:line]."""
+    start, *entries = _LOG_ENTRY.split(text)
+    return f"refuses it, so a device's may too: {entries[0].strip()}" if entries else start

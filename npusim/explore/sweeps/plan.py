@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from npudriver.errors import Error
 from npudriver.npus import Npu
-from npudriver.program import Program
+from npudriver.program import CpuNode, Program
 from npusim.boards import DEFAULT_SYSTEM
 from npusim.boards.memory_modes import read_mode, usable_mode
 from npusim.boards.parameters import parameters_of
@@ -106,6 +106,9 @@ def _digest(content: Program | bytes | None) -> str:
         return hashlib.sha256(content or b"").hexdigest()
     parts = [node.payload.stream for node in content.npu_nodes]
     parts += [each.data or b"" for each in content.memories] + [each.data or b"" for each in content.tensors]
+    if content.storage:  # which `repr` leaves out, with the kernels' arguments
+        calls = [node.call for graph in content.graphs for node in graph.nodes if isinstance(node, CpuNode)]
+        parts.append(repr((content.storage, calls)).encode(errors="replace"))
     text = repr(content)
     for ours, stored in _STORED_WORDS.items():
         text = text.replace(ours, stored)

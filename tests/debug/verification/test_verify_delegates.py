@@ -11,7 +11,7 @@ from npusim.cli import main
 from npusim.debug.verification import tosa_reference
 from npusim.ops.footprint import steps_of
 from npusim.ops.types import Dma, Operation
-from tests.compiler.exports import SHAPE, U55, U85, LocatedGraph, block, pte, write_export
+from tests.compiler.exports import SHAPE, U55, U85, LocatedGraph, block, pte, with_a_cond, write_export
 from tests.debug.verification.test_verify_tosa import reference_model  # noqa: F401
 from tests.driver.executorch.programs import bundled
 from tests.driver.samples import saved
@@ -174,3 +174,9 @@ def test_every_real_program_agrees_with_its_tosa(data):
         assert {tensor.verdict for tensor in found.tensors} == {"equal"}, row["id"]
         assert not found.unchecked
         assert len(found.tensors) > row["delegates"]
+
+
+def test_a_delegate_that_branches_is_compared_at_its_outputs_and_that_is_said(tmp_path):
+    found = npusim.verify(pte(with_a_cond(), npu=U85), source=saved(tmp_path, with_a_cond()))
+    assert [(each.layer, each.verdict) for each in found.tensors] == [("delegate0/output0", "equal")]
+    assert ("only its outputs" in found.unchecked["delegate0"], found.fused) == (True, ())

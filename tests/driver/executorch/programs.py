@@ -165,9 +165,12 @@ def program(*methods, named=None, version=0):
 
 
 def data_file(named):
-    """A .ptd file."""
-    segments = list(named.values())
-    body = flatbuffer({1: _segment_tables(segments), 2: _named_tables(named)}, b"FT01")
+    """A .ptd file, of bytes and of arrays."""
+    segments, entries = list(map(bytes, named.values())), _named_tables(named)
+    for entry, values in zip(entries, named.values(), strict=True):
+        if isinstance(values, np.ndarray):
+            entry[2] = dict(enumerate(_tensor_fields(values.shape, values.dtype.name).values()))
+    body = flatbuffer({1: _segment_tables(segments), 2: entries}, b"FT01")
     total = sum(map(len, segments))
     return _with_segments(body, segments, "4sIQQQQ8x", lambda size: (b"FH01", 40, 56, len(body), size, total))
 

@@ -7,7 +7,7 @@ import npusim
 from npudriver import limits
 from tests.driver.executorch import examples
 from tests.driver.executorch.examples import accumulated, accumulator, after_the_npu, real_images, two_methods
-from tests.driver.executorch.programs import program
+from tests.driver.executorch.programs import Method, program, raw_output
 from tests.oracle import assert_equal
 
 FLAGS = [True, False, True, True]
@@ -153,3 +153,15 @@ def test_an_input_with_a_dynamic_shape_may_be_smaller_than_its_bound():
         assert_equal(simulator.infer([matrix]), [matrix.T])
     with pytest.raises(npusim.Error, match=r"must have the shape \(2, 3\), not \(3, 2\)"):
         simulator.infer([MATRIX.T])
+
+
+def test_the_arena_holds_the_planned_tensors_beside_a_delegates_scratch():
+    method = Method()
+    method.inputs = [method.tensor(examples.IMAGE, "int8", examples.CHANNELS_LAST)]
+    method.outputs = examples.delegated(method, *method.inputs * 2)
+    method.outputs.append(method.out("aten::_to_copy.out", *method.inputs, method.tensor(examples.IMAGE, at=10_000)))
+    needed = int(raw_output()["scratch_size"]) + 10_000 + 105 * 4
+    result = npusim.Simulator(program(method), board="infineon-psoc-edge").estimate()
+    assert npusim.inspect(program(method)).arena_bytes == needed
+    for uses in (result.memories, result.placement):
+        assert sum(each.size for each in uses if each.role == "arena") == needed

@@ -1,5 +1,7 @@
 """Programs built around Vela's raw output in each of ExecuTorch's layouts. test_corpus.py has real ones."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -105,19 +107,28 @@ def with_external_constant(method):
 def test_data_is_read_from_the_ptd_files_beside_the_program(tmp_path):
     bias = np.float32([1, 2, 3])
     saved(tmp_path, data_file(weights()), "_default_external_constant.ptd")
-    saved(tmp_path, data_file({"fc.weight": bytes(5), "fc.bias": bias.tobytes()}), "other.ptd")
+    saved(tmp_path, data_file({"fc.weight": bytes(5), "fc.bias": bias}), "other.ptd")
     assert_matches(npusim.Simulator(saved(tmp_path, pte(blocks(keyed=True)))), small_model())
     path = saved(tmp_path, examples.after_the_npu(with_external_constant), "model.pte")
     assert_equal(npusim.Simulator(path, method="cpu").infer(), [bias])
 
-    saved(tmp_path, data_file({"fc.bias": (-bias).tobytes()}), "rival.ptd")
+    saved(tmp_path, data_file({"fc.bias": -bias}), "rival.ptd")
     with pytest.raises(npusim.Error, match=r"other\.ptd and rival\.ptd give 'fc\.bias' different data"):
         npusim.Simulator(path)
     (tmp_path / "rival.ptd").rename(tmp_path / "model.ptd")
     assert_equal(npusim.Simulator(path, method="cpu").infer(), [-bias])
+    saved(tmp_path, data_file({"fc.bias": np.zeros(4, np.float32)}), "model.ptd")
+    with pytest.raises(npusim.Error, match=r"another program's: .* is float32 \[4\], and not float32 \[3\]"):
+        npusim.Simulator(path)
     saved(tmp_path, data_file(weights())[:60], "model.ptd")
     with pytest.raises(npusim.Error, match=r"model\.ptd, which lies beside it, is truncated"):
         npusim.Simulator(path)
+
+
+def test_an_exported_program_has_the_data_that_it_would_write_to_ptd_files():
+    held = {"_default_external_constant": data_file({"fc.bias": np.float32([1, 2, 3])})}
+    exported = SimpleNamespace(buffer=examples.after_the_npu(with_external_constant), _tensor_data=held)
+    assert npusim.Simulator(exported, method="cpu").infer()[0].tolist() == [1, 2, 3]
 
 
 def with_other_backend(method):

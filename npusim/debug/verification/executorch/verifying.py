@@ -18,6 +18,8 @@ from npusim.debug.verification.findings import CASES, Comparison, Verification
 from npusim.deployment.deploying import PICKS_ANOTHER, Deployment, deploy
 from npusim.inputs.tensors import checked_inputs, without_fixed
 from npusim.machine import Machine
+from npusim.ops.footprint import steps_of
+from npusim.ops.parser import has_branches
 from npusim.simulator import Simulator, deployment_of, simulator_of
 
 _WHAT_TO_EXPORT = (
@@ -132,7 +134,10 @@ class _Delegates:
             judged = {*spoilt, *(tensor.layer for tensor in own)}
             tensors += [tensor for tensor in own if tensor.layer not in spoilt]
             downstream += spoilt
-            fused += dict.fromkeys(label.name for label in node.labels.values() if label.name not in judged)
+            if has_branches(steps_of(self._program, node)):
+                self._unchecked[name] = "its stream branches, so only its outputs are compared, and not its layers"
+            else:
+                fused += dict.fromkeys(label.name for label in node.labels.values() if label.name not in judged)
         program, used = self._program, (tosa_reference.NAME,) if tensors else ()
         return Verification(
             program.npu.name,
