@@ -33,9 +33,10 @@ _MOST_SHAPES = 2000  # an SVG or PDF holds more as a picture
 def plot_sram(result: ResultData, *, cycles: tuple[int, int] | None = None, layer: str | None = None) -> Figure:
     start, end, caption = window_of(result, cycles, layer)
     subject = f"SRAM occupancy{caption}"
+    whole_run = tenancies(result)
     held = [
         each._replace(start=max(each.start, start), end=min(each.end, end))
-        for each in tenancies(result)
+        for each in whole_run
         if each.start < end and each.end > start
     ]
     if not held:
@@ -55,7 +56,9 @@ def plot_sram(result: ResultData, *, cycles: tuple[int, int] | None = None, laye
     for memory, size in sizes.items():
         if size:
             chart.axhline((bases[memory] + size) / scale, color=GREY, linewidth=0.8, linestyle="--", clip_on=False)
-            text = f"{plain(result.memories[memory].role)}\n{size_text(size)}"
+            role = result.memories[memory].role
+            is_the_cpus = role == "arena" and all(each.memory != memory for each in whole_run)
+            text = f"{'CPU only' if is_the_cpus else plain(role)}\n{size_text(size)}"
             place = (bases[memory] + size / 2) / total
             chart.text(1.006, place, text, transform=chart.transAxes, va="center", size=SMALL, color=GREY)
     _draw_amount(amount, held, scale)
