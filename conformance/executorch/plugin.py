@@ -14,6 +14,7 @@ import pytest
 
 _NPUS = {"300": "u55", "300-u65": "u65", "320": "u85"}
 _NEEDS_FVP = re.compile(r"Did not find Corstone-(\S+) FVP")  # the reason of the mark on a test that uses one
+_NPU_IN_NAME = re.compile(r"_(u55|u65|u85)")
 _LONGEST_MESSAGE = 4000
 
 _fvp_calls: list[str] = []  # by the running test
@@ -37,9 +38,10 @@ def _note_fvp_call(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _npu_of(item: pytest.Item) -> str:
-    """Empty if the test uses no FVP."""
+    """Empty if the test is for none. Some use an FVP without the mark, and only their names tell."""
     matches = (_NEEDS_FVP.match(mark.kwargs.get("reason", "")) for mark in item.iter_markers("xfail"))
-    return next((_NPUS[match[1]] for match in matches if match), "")
+    named = _NPU_IN_NAME.search(item.name.partition("[")[0])
+    return next((_NPUS[match[1]] for match in matches if match), named[1] if named else "")
 
 
 def _expected_failure(item: pytest.Item) -> str:
