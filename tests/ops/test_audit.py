@@ -89,7 +89,7 @@ IDLE_ON_U85 = [
     Idle(r"OFM_SCALE\.(rounding|double_round)", r".*\.(shl|lsr)", "nothing is rounded"),
     Idle(r"OFM_SCALE\.scale", r"resize.*", "a resize only shifts"),
     Idle(r"ACC_FORMAT\.(format|input)", NO_KERNEL, "there are no accumulators"),
-    Idle(r"ACC_FORMAT\.format", r"pool\.(?!none).*|conv\.ifm2", "these sums fit either width"),
+    Idle(r"ACC_FORMAT\.format", r"pool\.(?!none|reduce_sum).*|conv\.ifm2", "these sums fit either width"),
     Idle(r".*\.microblock|WEIGHT_FORMAT.*", rf"{NO_KERNEL}|pool.*", "they decide time, and the order of weights"),
     Idle(r"IFM_.*|KERNEL_(HEIGHT|WIDTH|STRIDE\.stride).*", r"pool\.none", "there is no IFM"),
     Idle(r"KERNEL_STRIDE\.(stride_y|dilate).*", r"conv\.ifm2", "it has one row and one tap"),
