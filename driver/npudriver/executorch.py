@@ -6,6 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+BUNDLED_PROGRAM = b"BP08"
+IDENTIFIERS = (b"ET12", BUNDLED_PROGRAM)  # of a .pte and of a .bpte
+
 JUMP, MOVE = "jump", "move"  # instructions that are no kernels
 VIEW = "executorch_prim::et_view"  # shares a tensor's bytes, and computes nothing
 COPY_INDEX = "executorch_prim::et_copy_index"  # writes its first argument, and returns nothing
@@ -85,6 +88,13 @@ class Method:
     empty_outputs: tuple[int, ...] = ()  # those that are None, or text
     cases: tuple[Case, ...] = ()
     obstacle: str = ""  # to computing its values
+
+
+class DataFile(NamedTuple):
+    """A .ptd file that may belong to the program."""
+
+    name: str
+    data: bytes
 
 
 class Export(NamedTuple):

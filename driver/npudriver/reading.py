@@ -5,9 +5,9 @@ from pathlib import Path
 
 from npudriver import files
 from npudriver.errors import DamagedStreamError, Error
-from npudriver.formats import bare_stream, names, npz, pte, raw, vela_blocks
+from npudriver.executorch import IDENTIFIERS, DataFile
+from npudriver.formats import bare_stream, names, npz, raw, vela_blocks
 from npudriver.formats.found import TFLITE
-from npudriver.formats.pte_file import DataFile
 from npudriver.npus import Npu
 from npudriver.program import Program
 
@@ -44,8 +44,10 @@ def read_compiled(data: bytes, name: str, npu: Npu | None, data_files: Callable[
         from npudriver.formats.tflite import TfliteModel  # the schema is slow to import
 
         return TfliteModel(data).program(npu)
-    if data[4:8] in pte.IDENTIFIERS:
-        return pte.read_pte(data, npu, data_files)
+    if data[4:8] in IDENTIFIERS:
+        from npudriver.formats.pte import read_pte
+
+        return read_pte(data, npu, data_files)
     if data.startswith(npz.MAGIC):
         return npz.read_npz(data).program(name, npu)
     if data.startswith(vela_blocks.FIRST_BLOCK):

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from npudriver import files, limits
 from npudriver.errors import Error
-from npudriver.formats.pte_file import DataFile
+from npudriver.executorch import DataFile
 from npudriver.program import Program
 from npudriver.reading import data_files_beside
 

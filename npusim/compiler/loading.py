@@ -7,8 +7,9 @@ from pathlib import Path
 
 from npudriver import files, payload
 from npudriver.errors import ChoiceError, DamagedStreamError, Error, LimitError, WrongNpuError
+from npudriver.executorch import IDENTIFIERS
 from npudriver.finding import find_model
-from npudriver.formats import bundle, names, pte, tosa
+from npudriver.formats import bundle, names, tosa
 from npudriver.formats.found import TFLITE, Found, container_of
 from npudriver.formats.mistakes import fades_into_zeros, unfilled_end
 from npudriver.npus import Npu, default_npu_for
@@ -69,6 +70,7 @@ def _read_bundle(manifest: Path, npu: Npu | None) -> Program:
 
 def load_uncompiled(model: files.PathLike | bytes, npu: Npu | None) -> Program:
     """A source model as it is, or an ExecuTorch program with no delegate: every operator is on the CPU."""
+    from npudriver.formats.pte import read_pte
     from npudriver.formats.tflite import TfliteModel
 
     name = Path(name_of(model))
@@ -76,9 +78,9 @@ def load_uncompiled(model: files.PathLike | bytes, npu: Npu | None) -> Program:
     try:
         if data[4:8] == TFLITE and not (source := TfliteModel(data)).is_compiled:
             return replace(source.program(npu), source=data, assumptions=())
-        if data[4:8] in pte.IDENTIFIERS:
+        if data[4:8] in IDENTIFIERS:
             beside = partial(data_files_of, model)
-            program = pte.read_pte(data, npu, beside, if_undelegated=npu or default_npu_for(""))
+            program = read_pte(data, npu, beside, if_undelegated=npu or default_npu_for(""))
             if not any(program.npu_nodes):
                 return program
         raise Error("only a .tflite model that Vela has not compiled can run on the CPU alone, or an undelegated .pte")

@@ -13,7 +13,6 @@ from npusim.compiler.attribution import with_every_label
 from npusim.compiler.in_memory import GivenModel, model_of, name_of
 from npusim.compiler.loading import load, load_uncompiled
 from npusim.config import Config
-from npusim.deployment.export_names import with_names_from_export
 from npusim.deployment.target import Target
 from npusim.ops.unfinished import finished_later, left_in_bricks
 
@@ -28,6 +27,8 @@ def build_for_target(given: GivenModel, target: Target) -> Program:
     model = model_of(given)
     program = _adopted(model, target) if isinstance(model, Program) else _read_for_target(model, target)
     if program.graphs[0].method or program.export:
+        from npusim.deployment.export_names import with_names_from_export
+
         program = with_names_from_export(program, model, target.config)
     return chosen_part(program, target.config)
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from npudriver.errors import Error
-from npudriver.executorch import Export
+from npudriver.executorch import BUNDLED_PROGRAM, DataFile, Export
 from npudriver.formats.flatbuffer import DAMAGE, Table
 from npudriver.formats.partition import Operand
 from npudriver.formats.pte_cases import BundledProgram
-from npudriver.formats.pte_file import DataFile, Delegate, Plan, PteFile
+from npudriver.formats.pte_file import Delegate, Plan, PteFile
 from npudriver.formats.pte_method import BACKENDS, MethodReader
 from npudriver.formats.pte_values import Tensors
 from npudriver.formats.vela_blocks import read_blocks
@@ -20,7 +20,6 @@ from npudriver.npus import Npu
 from npudriver.payload import target_npu
 from npudriver.program import Graph, Memory, NpuNode, Program
 
-_PROGRAM, _BUNDLED_PROGRAM = IDENTIFIERS = (b"ET12", b"BP08")
 _CHANNELS_LAST = (0, 2, 3, 1)
 
 
@@ -32,7 +31,7 @@ def read_pte(
     A program for the CPU alone is refused, unless `if_undelegated` names the NPU that is to stand idle.
     """
     try:
-        bundled = BundledProgram(data) if data[4:8] == _BUNDLED_PROGRAM else None
+        bundled = BundledProgram(data) if data[4:8] == BUNDLED_PROGRAM else None
         file = PteFile(bundled.program if bundled else data, beside)
         return _Reader(file, bundled).program(npu, if_undelegated)
     except DAMAGE:

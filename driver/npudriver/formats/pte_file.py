@@ -10,7 +10,7 @@ import numpy as np
 
 from npudriver.dim_order import from_stored, unless_usual
 from npudriver.errors import Error
-from npudriver.executorch import Scalar
+from npudriver.executorch import DataFile, Scalar
 from npudriver.formats.flatbuffer import DAMAGE, Table
 
 # The slots of each table's fields in ExecuTorch's schema, and the members of its two unions.
@@ -34,13 +34,6 @@ _PTD_HEADER = struct.Struct("<32xQ")  # where the segments start
 _PTD_SEGMENTS, _PTD_NAMED_DATA = 1, 2
 _Entry = IntEnum("_Entry", "key segment layout", start=0)
 _Layout = IntEnum("_Layout", "type sizes dim_order", start=0)
-
-
-class DataFile(NamedTuple):
-    """A .ptd file that may belong to the program."""
-
-    name: str
-    data: bytes
 
 
 class _Stored(NamedTuple):

@@ -14,7 +14,8 @@ import numpy as np
 from npudriver import files
 from npudriver.dim_order import as_stored, from_stored
 from npudriver.errors import Error
-from npudriver.formats.pte import IDENTIFIERS, read_pte
+from npudriver.executorch import IDENTIFIERS
+from npudriver.formats.pte import read_pte
 from npudriver.npus import npu_named
 from npudriver.program import Program
 from npusim.config import Config
