@@ -73,9 +73,8 @@ conformance-graphs: $(VENV)/.npusim-dev velas
 conformance-tosa: $(VENV)/.npusim-dev
 	OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m conformance.tosa
 
-# PyTorch is large and ExecuTorch pins Vela, so they have an environment of their own. SAMPLE= runs every test.
+# PyTorch is large and ExecuTorch pins Vela, so they have an environment of their own. SAMPLE=500 runs only so many tests.
 EXECUTORCH_VENV ?= build/executorch
-SAMPLE ?= 1500
 conformance-executorch: $(EXECUTORCH_VENV)/.executorch
 	$(EXECUTORCH_VENV)/bin/python -m conformance.executorch $(if $(SAMPLE),--sample $(SAMPLE))
 
