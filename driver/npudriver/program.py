@@ -152,6 +152,16 @@ class CpuNode:
         """Only TFLite's own operators are sure to have names in capitals."""
         return not self.operator.isupper()
 
+    @property
+    def short_operator(self) -> str:
+        """Without ExecuTorch's namespace, as in add."""
+        return self.operator.rpartition(":")[2]
+
+    @property
+    def full_operator(self) -> str:
+        """With ExecuTorch's overload, as in aten::add.out."""
+        return f"{self.operator}.{self.call.overload}" if self.call and self.call.overload else self.operator
+
 
 def tensors_of(operands: Iterable[int | Placement]) -> list[int]:
     """The inputs or outputs of either kind of node."""

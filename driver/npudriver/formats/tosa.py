@@ -1,7 +1,7 @@
 """A TOSA source model. Vela's raw output for it keeps no names, ranks or types, so they are taken from here."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -81,6 +81,18 @@ class TosaModel:
         # Vela numbers the operators of each block from 0, and only those of the first can be told from the rest.
         self.labels = labels if main is blocks[0] else []
 
+    def behind(self, tensors: Iterable[str], stops: Collection[str] = ()) -> set[int]:
+        """The operators that these tensors depend on, other than by way of the `stops`."""
+        found: set[int] = set()
+        waiting = list(tensors)
+        while waiting:
+            name = waiting.pop()
+            maker = self.makers.get(name)
+            if maker is not None and maker not in found and name not in stops:
+                found.add(maker)
+                waiting += self.operators[maker].inputs
+        return found
+
     def with_outputs(self, names: Sequence[str]) -> "TosaModel":
         """The same model, with these tensors as its outputs. Their list is appended, so nothing else moves."""
         start = len(self.data) + -len(self.data) % _WORD
@@ -126,13 +138,8 @@ class TosaModel:
 
     def _needed(self) -> set[str]:
         """The tensors on which an output or a variable depends."""
-        needed: set[str] = set()
-        waiting = [tensor.name for tensor in (*self.outputs, *self.variables)]
-        while waiting:
-            if (name := waiting.pop()) not in needed:
-                needed.add(name)
-                waiting += self.operators[self.makers[name]].inputs if name in self.makers else ()
-        return needed
+        ends = {tensor.name for tensor in (*self.outputs, *self.variables)}
+        return ends.union(*(self.operators[index].inputs for index in self.behind(ends)))
 
 
 def _sizes(tensors: Sequence[Tensor]) -> list[tuple[int, int]]:

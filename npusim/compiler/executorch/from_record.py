@@ -39,7 +39,7 @@ def _kernels(graph: Graph, method: RecordedMethod) -> dict[CpuNode, str]:
     recorded = {node.quantization for node in method.nodes}
     modules, agreeing = {}, []
     for node, call in calls.items():
-        kernel, sources = node.operator.rpartition(":")[2], method.instructions.get(call.position, ())
+        kernel, sources = node.short_operator, method.instructions.get(call.position, ())
         if kernel.endswith("quantize_per_tensor"):
             match call.arguments[1:3]:
                 case float(scale), int(zero_point) if Quantization(scale, zero_point) not in recorded:

@@ -63,7 +63,7 @@ def _layers_of(
     node: NpuNode | CpuNode, origins: Mapping[NpuNode, Origins], kernels: Mapping[CpuNode, str]
 ) -> list[_Layer]:
     if isinstance(node, CpuNode):
-        return [_Layer(node, node.name, node.operator.rpartition(":")[2], kernels.get(node, ""))]
+        return [_Layer(node, node.name, node.short_operator, kernels.get(node, ""))]
     if node not in origins:
         return []
     operators = {label.name: label.operator.lower() for _, label in sorted(origins[node].labels.items())}

@@ -59,7 +59,7 @@ def has_law(node: CpuNode) -> bool:
         return node.operator in LAWS
     from npusim.cpu.cost.executorch import calls
 
-    return calls.full_name(node) in calls.LAWS
+    return node.full_operator in calls.LAWS
 
 
 def demand_of_memcpy(size: int, instruction_set: InstructionSet) -> Demand:

@@ -17,12 +17,8 @@ from npusim.cpu.executorch.built_in import FLAT, KERNELS
 _INSTALL = "pip install 'npusim[executorch]'"
 
 
-def full_name(node: CpuNode) -> str:
-    return f"{node.operator}.{node.call.overload}" if node.call and node.call.overload else node.operator
-
-
 def needs_runtime(node: CpuNode) -> bool:
-    return bool(node.call) and node.operator not in (JUMP, MOVE, VIEW) and full_name(node) not in KERNELS
+    return bool(node.call) and node.operator not in (JUMP, MOVE, VIEW) and node.full_operator not in KERNELS
 
 
 def runtime_is_installed() -> bool:
@@ -65,9 +61,9 @@ class Kernels:
             raise Error(f"its arguments do not fit it ({error})") from None
 
     def _run_built_in(self, node: CpuNode, arguments: list[Any]) -> list[np.ndarray]:
-        results = KERNELS[full_name(node)](*arguments)
+        results = KERNELS[node.full_operator](*arguments)
         arrays = list(map(np.asarray, results if isinstance(results, list) else [results]))
-        if full_name(node) in FLAT:
+        if node.full_operator in FLAT:
             source, target = (self._storage[index].order for index in (node.inputs[0], node.outputs[0]))
             return [from_stored(as_stored(arrays[0], source), arrays[0].shape, target)]
         return arrays

@@ -26,7 +26,7 @@ def run_on_runtime(
     program = np.frombuffer(SingleCall(values, tensors, storage).program(node, call), np.uint8)
     limits.require_within(len(program), limits.REGION_BYTES, "the size of its operands in bytes")
     seconds = seconds_for(sum(operand.size for operand in values.values()))
-    request = {"interpreter": RUNTIME, "kernel": f"{node.operator}.{call.overload}".rstrip("."), "method": METHOD}
+    request = {"interpreter": RUNTIME, "kernel": node.full_operator, "method": METHOD}
     try:
         with shared.lock:
             return list(shared.worker().ask(Message(request, [program]), seconds))

@@ -9,7 +9,6 @@ from npusim.boards.cores import InstructionSet
 from npusim.cpu.cost.executorch import copies, elementwise, indexing, products, quantising, reduction, scalars, windows
 from npusim.cpu.cost.operator import Operand, Operator
 from npusim.cpu.cost.work import Work
-from npusim.cpu.executorch.kernels import full_name
 
 LAWS = {
     name: law
@@ -27,7 +26,7 @@ def operator_of(node: CpuNode, call: Call, tensors: Sequence[Tensor]) -> Operato
         return _operand(tensors[argument.tensor]) if isinstance(argument, Ref) else argument
 
     inputs, outputs = (tuple(_operand(tensors[index]) for index in some) for some in (node.inputs, node.outputs))
-    return Operator(full_name(node), inputs, outputs, tuple(map(plain, call.arguments)))
+    return Operator(node.full_operator, inputs, outputs, tuple(map(plain, call.arguments)))
 
 
 def work_of(operator: Operator, instruction_set: InstructionSet) -> Work:

@@ -83,7 +83,7 @@ def _level_of(program: Program, slot: int) -> float:
     tensor = main.outputs[slot]
     for node in reversed(main.nodes):
         if isinstance(node, CpuNode) and tensor in node.outputs and node.inputs:
-            kernel, tensor = node.operator.rpartition(":")[2], node.inputs[0]
+            kernel, tensor = node.short_operator, node.inputs[0]
             if kernel == "dequantize_per_tensor" and (quantization := program.tensors[tensor].quantization):
                 return quantization.scale
             if kernel not in _REARRANGING:

@@ -99,7 +99,7 @@ class DelegateJudge:
             usual = control.agreeing.get(index)
             if index not in wrong and agreeing[index]:
                 found.tensors.append(self._layer(layer, sample, expected[agreeing[index][-1]]))
-            elif wrong & self._flow.behind(self.model.operators[index].inputs):
+            elif wrong & self.model.behind(self.model.operators[index].inputs):
                 found.downstream.append(layer.label.name)
             elif index in wrong or usual:
                 meant = [name for name in usual or () if name in layer.candidates] or layer.candidates
@@ -107,7 +107,7 @@ class DelegateJudge:
                 found.tensors.append(comparison if index in wrong else replace(comparison, verdict="undecided"))
         for output in outputs:
             name = self.model.outputs[output.slot].name
-            if name in wrong_outputs and wrong & self._flow.behind([name]):
+            if name in wrong_outputs and wrong & self.model.behind([name]):
                 found.downstream.append(output.layer)
             else:
                 found.tensors.append(output)
@@ -118,7 +118,7 @@ class DelegateJudge:
         for index, names in agreeing.items():
             usual = control.agreeing.get(index) if control.is_alike else None
             trusted |= set(names) & set(usual or names)
-        suspects = self._flow.behind(wrong_outputs, stops=trusted)
+        suspects = self.model.behind(wrong_outputs, stops=trusted)
         wrong = set()
         for index, names in agreeing.items():
             should_agree = bool(control.agreeing.get(index))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,18 +55,6 @@ class Dataflow:
                 if candidates := [name for name in results if self._holds(name, each.values)]:
                     layers[label.source_index] = Written(label, each.values, candidates)
         return Run(layers, outputs)
-
-    def behind(self, tensors: Iterable[str], stops: Collection[str] = ()) -> set[int]:
-        """The operators that these tensors depend on, other than by way of the `stops`."""
-        found: set[int] = set()
-        waiting = list(tensors)
-        while waiting:
-            name = waiting.pop()
-            maker = self._model.makers.get(name)
-            if maker is not None and maker not in found and name not in stops:
-                found.add(maker)
-                waiting += self._model.operators[maker].inputs
-        return found
 
     def _results_of(self, index: int, executed: Collection[int | None]) -> list[str]:
         """Its own, and those of the operators behind it that have no work of their own."""
