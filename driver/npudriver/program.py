@@ -183,10 +183,12 @@ class Graph:
 
 
 class Compiler(NamedTuple):
-    """The Vela that npusim had compile a program."""
+    """The Vela that npusim had compile a program, and what it gave."""
 
     version: str
     sram_limit: int | None  # the bytes that it could plan with
+    output: bytes  # the file that it wrote
+    log: str  # all that it printed
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,7 +92,7 @@ def _as_compiled_here(
         program,
         memory_mode=mode.layout,
         mode_name=mode.name if is_named else "",
-        compiler=Compiler(used.version, mode.sram_limit),
+        compiler=Compiler(used.version, mode.sram_limit, compilation.output, compilation.log),
     )
     if settings.command is not None:
         program = program.assuming(f"the stream is that of {used}")
