@@ -39,6 +39,8 @@ PORT_COLOURS = {"sram": GREEN, "ext": VERMILION}
 # The palette is used up by the NPU's causes. These are darker than any of those, and carry white text.
 KERNEL_COLOURS = {"optimised": "#5B3A9B", "reference": "#7A2E1D"}
 HOST_COLOUR = "#9AA3AD"
+# An operation that ran wholly beside others has no cause, so it must not take the colour of one.
+OFF_PATH_COLOUR, OFF_PATH_TITLE = "#D5D9DF", "off the critical path"
 
 FONT_SIZE = 9
 _DOTS_PER_INCH = 130
