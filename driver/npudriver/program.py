@@ -146,6 +146,7 @@ class CpuNode:
     # Its state in the arena. In `model` these follow both the inputs and the outputs.
     variables: tuple[int, ...] = field(default=(), repr=False)
     call: Call | None = field(default=None, repr=False)  # None for another backend's delegate, or in an old bundle
+    source_index: int | None = field(default=None, repr=False)  # its position in the source model's main graph
 
     @property
     def is_custom(self) -> bool:

@@ -18,6 +18,7 @@ from npusim.compiler import debug_database, vela
 from npusim.compiler.attribution import with_every_label
 from npusim.compiler.compiling import lost_outputs, noting_lost_outputs
 from npusim.compiler.loading import load, model_in
+from npusim.compiler.operator_names import with_operator_names
 from npusim.compiler.vela_command import find_vela
 from npusim.ops.footprint import steps_of
 from npusim.ops.joining import feeds
@@ -53,7 +54,7 @@ def with_source(
         program = program.with_npu_nodes(lambda node: _renamed(node, dict(enumerate(operators))))
     else:
         program = named_afresh(program, path, memory_mode, vela_command)
-    return with_every_label(program)
+    return with_operator_names(with_every_label(program))
 
 
 def _renamed(node: NpuNode, operators: Mapping[int | None, Label]) -> NpuNode:

@@ -1,7 +1,7 @@
 """A source model's operators and the tensors between them, alike for TFLite and TOSA."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from npudriver.formats.tosa import TosaModel
@@ -39,14 +39,19 @@ def source_graphs_of(program: Program) -> list[SourceGraph]:
     return _tflite_graphs(program.source) if program.source else []
 
 
+def name_in_subgraph(name: str, graph: int, position: int) -> str:
+    """For an operator that its own name does not tell from others, as in subgraph1/add_0."""
+    return f"subgraph{graph}/{name.removesuffix(f'_{position}')}_{position}"
+
+
 def _tflite_graphs(data: bytes) -> list[SourceGraph]:
     from npudriver.formats.tflite import TfliteModel  # the schema is slow to import
 
     model, first = TfliteModel(data), 0
     graphs: list[SourceGraph] = []
     for graph, labels in zip(model.model.subgraphs, model.labels, strict=True):
-        if graphs:  # only an operator of the main graph is known by its index
-            labels = [replace(label, source_index=None) for label in labels]
+        if graphs:
+            labels = _labels_in_subgraph(labels, len(graphs))
         operators = tuple(
             SourceOperator(label, _present(operator.inputs), _present(operator.outputs))
             for label, operator in zip(labels, graph.operators or (), strict=True)
@@ -55,6 +60,17 @@ def _tflite_graphs(data: bytes) -> list[SourceGraph]:
         first += len(tensors)
         graphs.append(SourceGraph(operators, dict(enumerate(tensors)), _present(graph.inputs), _present(graph.outputs)))
     return graphs
+
+
+def _labels_in_subgraph(labels: Sequence[Label], graph: int) -> list[Label]:
+    """Only an operator of the main graph is known by its index, so the others need names of their own."""
+    uses = Counter(label.name for label in labels)
+
+    def own_name(label: Label, position: int) -> str:
+        is_made_up = label.name == f"{label.operator.lower()}_{position}"
+        return name_in_subgraph(label.name, graph, position) if is_made_up or uses[label.name] > 1 else label.name
+
+    return [Label(own_name(label, position), label.operator) for position, label in enumerate(labels)]
 
 
 def _present(indices: Iterable[int] | None) -> tuple[int, ...]:

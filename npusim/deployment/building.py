@@ -10,8 +10,9 @@ from npusim.boards.memory_modes import read_mode
 from npusim.boards.vela_ini import SystemConfig
 from npusim.compiler import vela
 from npusim.compiler.attribution import with_every_label
-from npusim.compiler.in_memory import GivenModel, model_of, name_of
-from npusim.compiler.loading import load, load_uncompiled
+from npusim.compiler.in_memory import ChangedModel, GivenModel, model_of, name_of
+from npusim.compiler.loading import ONLY_SOURCES_ARE_CUT, cut_source, load, load_uncompiled
+from npusim.compiler.operator_names import with_operator_names
 from npusim.config import Config
 from npusim.deployment.target import Target
 from npusim.ops.unfinished import finished_later, left_in_bricks
@@ -30,6 +31,8 @@ def build_for_target(given: GivenModel, target: Target) -> Program:
         from npusim.deployment.export_names import with_names_from_export
 
         program = with_names_from_export(program, model, target.config)
+    else:
+        program = with_operator_names(program)
     return chosen_part(program, target.config)
 
 
@@ -52,6 +55,10 @@ def _read_for_target(path: files.PathLike | bytes, target: Target) -> Program:
 
 def read_or_compile(path: files.PathLike | bytes, config: Config, settings: vela.Settings) -> Program:
     """The file's whole program. The system counts only through `settings`, so a sweep's points can share one."""
+    if config.cut:
+        cut = cut_source(path, config.cut)
+        shorter = ChangedModel(cut.model).named(name_of(path))
+        return read_or_compile(shorter, replace(config, cut=()), settings).assuming(*cut.notes)
     npu = npu_named(config.npu) if config.npu else None
     if config.cpu_only:
         is_for_vela = config.vela_options or config.vela_command or config.memory_mode or config.retune
@@ -75,6 +82,8 @@ def _adopted(program: Program, target: Target) -> Program:
         raise WrongNpuError(f"the program was compiled for {program.npu.name}, so it cannot run on {wanted.name}")
     if config.cpu_only and any(program.npu_nodes):
         raise Error("the program is already compiled, so it cannot run on the CPU alone; give the source model")
+    if config.cut:
+        raise Error(ONLY_SOURCES_ARE_CUT)
     if config.retune:
         raise Error("the program is already compiled, so it cannot be retuned; give the source model")
     if config.memory_mode:

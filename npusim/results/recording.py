@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,13 @@ from npusim.results.latency import unchecked_places
 from npusim.results.records import CONTROL, CPU, DMA, Access, MemoryUse, Op, Source, total_causes
 
 
+class _LayerKey(NamedTuple):
+    """Names may repeat, so a layer is also known by the part of the program within which its source is unique."""
+
+    source: Source
+    scope: int | NpuNode | CpuNode  # a graph's number, or one node
+
+
 class Recording:
     def __init__(
         self,
@@ -41,7 +48,8 @@ class Recording:
         self._cycles = 0
         self._counters = Counter(dict.fromkeys(known_events(program.npu), 0))
         self._ops: list[Op] = []
-        self._layers: dict[Source, int] = {}
+        self._layers: dict[_LayerKey, int] = {}
+        self._graph_numbers = {node: number for number, graph in enumerate(program.graphs) for node in graph.nodes}
         self._slices = {lane: [np.empty(0, SLICE)] for lane in LANES}
         self._traffic = [np.empty(0, TRAFFIC)]
         self._first_numbers: dict[NpuNode, int] = {}  # a stream that runs again keeps its operations' made-up names
@@ -83,7 +91,7 @@ class Recording:
             dict(self._counters),
             tuple(memories),
             self._ops,
-            tuple(self._layers),
+            tuple(key.source for key in self._layers),
             {unit: np.concatenate(parts) for unit, parts in self._slices.items()},
             np.concatenate(self._traffic),
             outputs,
@@ -109,7 +117,7 @@ class Recording:
             yield f"there is no law for the time of {', '.join(untimed)} on the CPU, so the latency is a lower bound"
 
     def _add_cpu_operator(self, node: CpuNode) -> None:
-        layer = self._layer(Source(node.name, node.operator, None))
+        layer = self._layer(Source(node.name, node.operator, node.source_index), node)
         op = Op(node.name, CPU, self._cycles, self._cycles, layer, {})
         cost = self._costing.of_operator(node)
         if cost is None:
@@ -118,8 +126,8 @@ class Recording:
             self._timed_executorch = True
         self._ops.append(op._replace(cpu_seconds=cost.seconds, mode=cost.kernel) if cost else op)
 
-    def _layer(self, source: Source) -> int:
-        return self._layers.setdefault(source, len(self._layers))
+    def _layer(self, source: Source, scope: int | NpuNode | CpuNode) -> int:
+        return self._layers.setdefault(_LayerKey(source, scope), len(self._layers))
 
     def _add_ops(self, stream: NpuNode, timeline: Timeline) -> np.ndarray:
         """Returns, for each step, the index of the operation that answers for it."""
@@ -133,13 +141,16 @@ class Recording:
         for position, causes in timeline.causes.items():
             charged[owners[position]].append(causes)
         owners += len(self._ops)
+        # A source operator may be spread over the streams of its graph. A made-up name belongs to one stream.
+        given_names = {label.name for label in stream.labels.values()}
+        graph = self._graph_numbers.get(stream, 0)
         for (position, (source, op)), parts in zip(described.items(), charged, strict=True):
             start, end = (0, timeline.cycles) if op.kind == CONTROL else timeline.intervals[position]
             self._ops.append(
                 op._replace(
                     start=int(self._cycles + start),
                     end=int(self._cycles + end),
-                    layer=self._layer(source),
+                    layer=self._layer(source, graph if source.name in given_names else stream),
                     causes=total_causes(parts),
                     consumer=None if op.consumer is None else int(owners[op.consumer]),
                 )

@@ -101,7 +101,7 @@ def _graph_entry(graph: Graph, attachments: _Attachments) -> dict[str, Any]:
 def _node_entry(node: NpuNode | CpuNode, attachments: _Attachments) -> dict[str, Any]:
     if isinstance(node, CpuNode):
         entry = {"device": "cpu", **vars(node), "model": attachments.add("cpu", node.model or None, "tflite")}
-        del entry["call"]
+        del entry["call"], entry["source_index"]  # the source model gives that anew
         return entry | ({"call": bundle_methods.call_entry(node.call)} if node.call else {})
     return {
         "device": "npu",
