@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from npudriver import files
 from npudriver.errors import Error
 from npusim.boards import DEFAULT_SYSTEM
-from npusim.flags import FileName, Flag, Number, Regions, Settings, Switch, VelaSize, VelaStrategy, VelaWords
+from npusim.flags import FileName, Flag, Names, Number, Regions, Settings, Switch, VelaSize, VelaStrategy, VelaWords
 
 if TYPE_CHECKING:
     from npudriver.regions import RegionSource
@@ -129,6 +129,14 @@ class Config:
     vela_command: files.PathLike | None = _option(
         Flag("--vela-command", "PATH", "Compile with this Vela, and not with the installed one."),
     )
+    cut: Sequence[str] = _option(
+        Names(
+            "--cut",
+            "TENSOR",
+            "End a .tflite source model at this tensor, which has its layer's name. Give one for each output.",
+        ),
+        default=(),
+    )
 
     def __post_init__(self) -> None:
         """Copies what the caller could change later, and gives each unsaid option one form."""
@@ -140,6 +148,7 @@ class Config:
             raise Error("a board is a system too, so give either the board or the system")
         object.__setattr__(self, "overrides", dict(self.overrides or {}))
         object.__setattr__(self, "vela_options", tuple(self.vela_options or ()))
+        object.__setattr__(self, "cut", (self.cut,) if isinstance(self.cut, str) else tuple(map(str, self.cut or ())))
         object.__setattr__(self, "regions", dict(self.regions or {}))
 
     @property
@@ -176,6 +185,7 @@ class Config:
     def for_result(self) -> dict[str, Any]:
         """`Result.options`, which is also stored in traces."""
         options = {"overrides": dict(self.overrides), "vela_options": list(self.vela_options), "retune": self.retune}
+        options |= {"cut": list(self.cut)} if self.cut else {}
         return options | {name: value for name in ("weights", "arena", "cpu_only") if (value := getattr(self, name))}
 
 

@@ -51,6 +51,13 @@ class Switch(Flag):
         return [self.name] if value else []
 
 
+class Names(Flag):
+    repeatable = True
+
+    def words(self, value: Any) -> list[str]:
+        return [word for name in value for word in ([f"{self.name}={name}"] if name[:1] == "-" else [self.name, name])]
+
+
 class Settings(Flag):
     """KEY=VALUE."""
 

@@ -32,8 +32,8 @@ class Simulator:
 
     `path` names a compiled file, or a source model to compile with Vela. It may also be such a file's bytes, or what
     ExecuTorch's `to_executorch()` returns. The other arguments are the command line's options. `overrides` is a
-    dictionary of settings, and `vela_options` is a list of words. `regions` maps a region's number to a path, bytes, a
-    size, or a pair of another region's number and an offset.
+    dictionary of settings, `vela_options` is a list of words, and `cut` is a list of tensors' names. `regions` maps a
+    region's number to a path, bytes, a size, or a pair of another region's number and an offset.
     """
 
     def __init__(
@@ -55,6 +55,7 @@ class Simulator:
         method: str | None = None,
         source: files.PathLike | None = None,
         vela_command: files.PathLike | None = None,
+        cut: Sequence[str] = (),
     ) -> None:
         config = Config(
             npu,
@@ -72,6 +73,7 @@ class Simulator:
             method=method,
             source=source,
             vela_command=vela_command,
+            cut=cut,
         )
         self._start(deploy(path, config))
 

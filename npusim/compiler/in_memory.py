@@ -32,6 +32,16 @@ class ExportedBytes(bytes):
     etrecord: CarriedFile | None = None
 
 
+class ChangedModel(bytes):
+    """What npusim made of a user's model. Messages and results still give that one's name."""
+
+    name = ""
+
+    def named(self, name: str) -> "ChangedModel":
+        self.name = name
+        return self
+
+
 Model = files.PathLike | Program | bytes
 GivenModel = Model | bytearray | memoryview | Exported
 
@@ -64,6 +74,8 @@ def _with_what_it_carries(program: ExportedBytes, exported: Any) -> ExportedByte
 
 
 def name_of(model: Model) -> str:
+    if isinstance(model, ChangedModel):
+        return model.name
     return "program" if isinstance(model, Program | bytes) else str(model)
 
 

@@ -1,9 +1,11 @@
 """Turns any file that a user has into a `Program`: it compiles a source model, and reads a compiled one."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from npudriver import files, payload
 from npudriver.errors import ChoiceError, DamagedStreamError, Error, LimitError, WrongNpuError
@@ -19,6 +21,13 @@ from npusim.boards.memory_modes import memory_mode_named
 from npusim.compiler import debug_database, vela
 from npusim.compiler.compiling import compile_if_source
 from npusim.compiler.in_memory import data_files_of, name_of
+
+if TYPE_CHECKING:
+    from npusim.compiler.editing.cutting import Cut
+
+ONLY_SOURCES_ARE_CUT = (
+    "--cut needs a .tflite model that Vela has not compiled; of a compiled file, --delegate N runs one stream alone"
+)
 
 
 def load(model: files.PathLike | bytes, npu: Npu | None = None, settings: vela.Settings | None = None) -> Program:
@@ -86,6 +95,19 @@ def load_uncompiled(model: files.PathLike | bytes, npu: Npu | None) -> Program:
         raise Error("only a .tflite model that Vela has not compiled can run on the CPU alone, or an undelegated .pte")
     except Error as error:
         raise _about(name, error) from None
+
+
+def cut_source(model: files.PathLike | bytes, tensors: Sequence[str]) -> "Cut":
+    from npudriver.formats.tflite import TfliteModel
+    from npusim.compiler.editing.cutting import cut_at
+
+    data = model if isinstance(model, bytes) else _only_model_in(model)
+    try:
+        if data[4:8] != TFLITE or (source := TfliteModel(data)).is_compiled:
+            raise Error(ONLY_SOURCES_ARE_CUT)
+        return cut_at(source, tensors)
+    except Error as error:
+        raise _about(Path(name_of(model)), error) from None
 
 
 def model_in(path: files.PathLike) -> bytes:

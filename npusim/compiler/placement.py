@@ -1,26 +1,20 @@
 """Logs what Vela made of each source operator."""
 
 import logging
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from npudriver.isa.stream import decode
 from npudriver.program import CpuNode, Label, Program
+from npusim.compiler.refusals import Refusals
 
 _log = logging.getLogger(__name__)
-# As regor and the Python core word it. Each gives the name of the operator's output, then the reason.
-_REFUSALS = (
-    re.compile(r"^Warning \(.*?\) operator: .*?, ofm: '(.*)'\nReason: (.*(?:\n(?!Warning).+)*)", re.MULTILINE),
-    re.compile(r"^(?:Warning|Info): [^'\n]*'(.*)'.* Placing on CPU instead((?:\n .+)+)", re.MULTILINE),
-    re.compile(r"^(?:Warning|Info): [^'\n]*'(.*)' (is a CPU only op)", re.MULTILINE),
-)
 
 
 def log_placement(program: Program, source: Sequence[Label], vela_log: str) -> None:
     if not _log.isEnabledFor(logging.INFO):
         return
-    reasons = {name: " ".join(why.split()).lstrip("- ") for form in _REFUSALS for name, why in form.findall(vela_log)}
+    refusals = Refusals(vela_log)
     on_cpu = [node for node in program.graphs[0].nodes if isinstance(node, CpuNode)]
     named = {node.name for node in on_cpu}
     unnamed = {node.operator for node in on_cpu if node.name not in {label.name for label in source}}
@@ -29,7 +23,8 @@ def log_placement(program: Program, source: Sequence[Label], vela_log: str) -> N
         if index in commands:
             fate = "NPU, as " + ", ".join(f"{count} {name}" for name, count in commands[index].items())
         elif label.name in named or label.operator in unnamed:
-            fate = f"CPU; Vela says {reasons[label.name]!r}" if label.name in reasons else "CPU; Vela gives no reason"
+            reason = refusals.reason_for(label.name, label.operator)
+            fate = f"CPU; Vela says {reason!r}" if reason else "CPU; Vela gives no reason"
         else:
             fate = "no command of its own: merged into a neighbour, or removed"
         _log.info("operator %d, %r %r: %s", index, label.operator, label.name, fate)

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike, DTypeLike
 
-_BUFFER_ALIGNMENT = 16
+from npusim.support.tflite_file import buffer_of, packed
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,6 @@ class Tensor:
         if self.quantization is None or isinstance(self.quantization.scale, tuple):
             raise ValueError(f"{self.name} has no single scale")
         return self.quantization.scale
-
-
-class _AlignedBuffer(schema.BufferT):
-    """The generated packer aligns data to four bytes only, but readers use 64-bit constants in place."""
-
-    def Pack(self, builder: Any) -> Any:
-        builder.Prep(_BUFFER_ALIGNMENT, len(self.data))
-        return super().Pack(builder)
 
 
 class Graph:
@@ -104,7 +95,7 @@ class Graph:
         array = np.asarray(values).astype(dtype)
         tensor = self.tensor(array.shape, dtype, quantization, name)
         self._tensors[-1].buffer = len(self._buffers)
-        self._buffers.append(_AlignedBuffer(data=np.frombuffer(array.tobytes(), np.uint8)))
+        self._buffers.append(buffer_of(array.tobytes()))
         return tensor
 
     def variable(
@@ -158,9 +149,7 @@ class Graph:
         model = schema.ModelT(
             version=3, operatorCodes=opcodes, subgraphs=[subgraph], description="npusim", buffers=self._buffers
         )
-        builder = flatbuffers.Builder()
-        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-        return bytes(builder.Output())
+        return packed(model)
 
 
 def tensor_type(dtype: DTypeLike) -> int:

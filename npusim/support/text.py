@@ -39,6 +39,11 @@ def operator_text(operator: str) -> str:
     return printable(operator).rpartition("::")[2].lower()[:9].strip("_")
 
 
+def counted(count: int, noun: str) -> str:
+    """As in '1 layer' and '1,200 layers'."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def size_text(nbytes: int) -> str:
     if nbytes < 1 << 10:
         return f"{nbytes} B"

@@ -43,7 +43,7 @@ _DTYPES = {
     code: np.dtype(name.lower()) for name, code in vars(schema.TensorType).items() if name.lower() in np.sctypeDict
 }
 _OPAQUE = np.dtype("V1")  # resource handles, strings and packed types
-_CALLED_GRAPHS = (
+CALLED_GRAPHS = (
     "initSubgraphIndex",
     "thenSubgraphIndex",
     "elseSubgraphIndex",
@@ -229,7 +229,7 @@ class TfliteModel:
 
     def _cpu_node(self, graph_index: int, operator: Any, label: Label) -> CpuNode:
         options = operator.builtinOptions
-        graphs = tuple(getattr(options, name) for name in _CALLED_GRAPHS if hasattr(options, name))
+        graphs = tuple(getattr(options, name) for name in CALLED_GRAPHS if hasattr(options, name))
         resource = f"{_text(options.container)}/{_text(options.sharedName)}" if hasattr(options, "sharedName") else ""
         inputs = self._global(graph_index, operator.inputs)
         outputs = self._global(graph_index, operator.outputs)

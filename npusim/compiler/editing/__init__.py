@@ -1,0 +1,1 @@
+"""Changes to a .tflite source model: cutting it at a tensor, and giving it other shapes."""
