@@ -12,10 +12,12 @@ from npusim.support.text import notice_among, operator_text, printable, shorten,
 from npusim.views.latency_text import basis_text, latency_text, parts_text
 from npusim.views.layer_times import UNTIMED, LayerTime, costliest_first, is_cpu_only, is_npu_alone, layer_times
 from npusim.views.memories import memories_behind, title_in
+from npusim.views.operator_totals import operator_totals
 
 WIDTH = 80
 _HEADING = 10
-_LEAST_SHARE = 0.005  # of a cause that is worth listing
+_LEAST_SHARE = 0.005  # of a cause or a type of operator that is worth listing
+_MOST_TYPES = 6
 _MOST_UNTIMED, _UNTIMED_WIDTH = 4, 32  # names, and the columns of each
 
 
@@ -30,6 +32,7 @@ def summary(result: ResultData, layers: int) -> str:
         *fact("Board" if result.system.board else "System", system_text(result)),
         *fact("Changed", ", ".join(f"{key}={value}" for key, value in result.options.get("overrides", {}).items())),
         *([] if is_cpu_only(result) else _on_npu(result)),
+        *_listed("By type", _operator_types(result)),
         *_listed("Memory", memory_texts(result)),
         *([] if is_cpu_only(result) else _traffic(result)),
         *_listed("On CPU", _cpu_operators(result)),
@@ -86,6 +89,14 @@ def _on_npu(result: ResultData) -> list[str]:
 def _causes(result: ResultData) -> list[str]:
     shares = ((cause, cycles / result.cycles) for cause, cycles in Counter(result.causes).most_common())
     return [f"{title_in(result, cause)} {share:.0%}" for cause, share in shares if share > _LEAST_SHARE]
+
+
+def _operator_types(result: ResultData) -> list[str]:
+    return [
+        f"{total.operator}{'' if total.on_npu or is_cpu_only(result) else ' on CPU'} {total.share:.0%}"
+        for total in operator_totals(result)[:_MOST_TYPES]
+        if (total.share or 0) > _LEAST_SHARE
+    ]
 
 
 def memory_texts(result: ResultData) -> list[str]:
