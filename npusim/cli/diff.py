@@ -1,12 +1,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from npusim.boards import DEFAULT_SYSTEM
+from npusim.cli.gates import conclude, gates_entry
 from npusim.cli.options import Command, ConfigFlags, Given, config_options, json_option, simulator_for, with_given
 from npusim.cli.output import print_json, working
+from npusim.cli.percent import Percent
 from npusim.config import Config, offered
 
 if TYPE_CHECKING:
@@ -29,10 +32,18 @@ def _side_options(command: Command) -> Command:
 @click.option(
     "--top", type=click.IntRange(min=0), default=12, metavar="N", help="How many layers to list. Default: 12."
 )
+@click.option(
+    "--max-regression",
+    type=Percent(),
+    metavar="PERCENT",
+    help="Exit with status 1 if B's whole latency is more than this above A's, as in 5%.",
+)
 @json_option
 @config_options()
 @_side_options
-def command(a: str, b: str, top: int, as_json: bool, config: Config, **side_arguments: Any) -> None:
+def command(
+    a: str, b: str, top: int, max_regression: Fraction | None, as_json: bool, config: Config, **side_arguments: Any
+) -> None:
     """Compare two runs layer by layer, largest change first. A and B are saved traces, or any files that run.
 
     An option applies to both, unless it ends in -a or -b:
@@ -43,6 +54,7 @@ def command(a: str, b: str, top: int, as_json: bool, config: Config, **side_argu
       npusim diff kws.tflite kws.tflite --board renesas-ra8p1 --cpu-only-b
     """
     from npusim.explore.diff import diff, is_trace
+    from npusim.explore.gates.regression import regression_gate
 
     if is_trace(a) and is_trace(b) and config.said():
         raise click.UsageError("A and B are saved traces, so no NPU, system or setting can change them")
@@ -53,10 +65,12 @@ def command(a: str, b: str, top: int, as_json: bool, config: Config, **side_argu
             flag = _SIDES[side].spelling(own[side][0].flag)
             raise click.UsageError(f"{side.upper()} is a saved trace, so {flag} cannot change it; give the model")
     found = diff(_result(a, _for_side(config, own["a"])), _result(b, _for_side(config, own["b"])))
+    gates = [] if max_regression is None else [regression_gate(found.a, found.b, max_regression)]
     if as_json:
-        print_json(found.to_dict())
+        print_json(found.to_dict() | gates_entry(gates))
     else:
         click.echo(found.summary(top))
+    conclude(gates, as_json)
 
 
 def _for_side(shared: Config, own: Sequence[Given]) -> Config:

@@ -1,3 +1,4 @@
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -8,14 +9,23 @@ from typing import TYPE_CHECKING
 import click
 
 from npudriver import Error, files
+from npusim.cli.gates import GateOptions, budget_gates, conclude, gate_options, gates_entry, refuse_idle_gates
 from npusim.cli.options import config_options, input_options, json_option, seed_option, simulator_for
-from npusim.cli.output import finding, print_fact, print_json, progress, refuse_overwriting, usual_trace_file, working
+from npusim.cli.output import print_fact, print_json, progress, refuse_overwriting, usual_trace_file, working
 from npusim.config import Config
+from npusim.support.text import printable
 
 if TYPE_CHECKING:
     from npusim import Result, Simulator
+    from npusim.cli.classes import Classifying
+    from npusim.explore.classes.answers import Answers
+    from npusim.explore.gates.gate import Gate
+    from npusim.explore.gates.outputs import Expectation
+    from npusim.inputs.labels import Labels
     from npusim.inputs.samples import Samples
     from npusim.results.watcher import OnLayer
+
+_log = logging.getLogger(__name__)
 
 
 @click.command("run")
@@ -26,11 +36,12 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", metavar="DIR", help="Write output0.npy, output1.npy, ... here.")
 @click.option("--timing-only", is_flag=True, help="Count cycles, but compute no values.")
 @click.option(
-    "--max-cycles",
-    type=click.IntRange(min=0),
-    metavar="N",
-    help="Finish the run, then exit with status 1 if it took more than N cycles.",
+    "--labels",
+    "label_file",
+    metavar="FILE",
+    help="The names of the classes, one a line. Print the top classes, or a labelled data set's accuracy.",
 )
+@gate_options
 @click.option("--top", type=click.IntRange(min=0), default=8, metavar="N", help="How many layers to list. Default: 8.")
 @click.option("--layers", is_flag=True, help="List every layer in order, in place of the costliest.")
 @click.option("--dump-tensors", metavar="FILE", help="Write each layer's output here, as a line of JSON.")
@@ -42,7 +53,7 @@ if TYPE_CHECKING:
 )
 @click.option("--dump-dequantised", is_flag=True, help="Dump real values, as float32.")
 @click.option("--dump-stats", is_flag=True, help="Dump the mean and the standard deviation in place of the values.")
-@click.option("--dump-npy", metavar="DIR", help="Dump the values here, as .npy files.")
+@click.option("--dump-npy", metavar="DIR", help="With --dump-tensors, put the values here as .npy files.")
 @json_option
 @click.option("--trace", is_flag=True, help="Write a trace for Perfetto, named after FILE, in traces/.")
 @click.option("--trace-blocks", is_flag=True, help="As --trace, with a slice for every block.")
@@ -59,7 +70,8 @@ def command(
     seed: int,
     output: str | None,
     timing_only: bool,
-    max_cycles: int | None,
+    label_file: str | None,
+    asked: GateOptions,
     top: int,
     layers: bool,
     dump_tensors: str | None,
@@ -79,15 +91,19 @@ def command(
     FILE is a source model, a compiled one, a command stream, or the firmware that holds one.
     """
     from npudriver.formats.bundle import manifest_of
-    from npusim.boards.placement import misfit_text
     from npusim.debug import dump
     from npusim.inputs.images import PixelRange
+    from npusim.inputs.labels import read_labels
     from npusim.inputs.samples import Samples
-    from npusim.views.layer_list import layer_table
 
     for option, given in (("--output", output), ("--dump-tensors", dump_tensors)):
         if timing_only and given is not None:
             raise click.UsageError(f"--timing-only computes no values, so {option} would have nothing to write")
+    judging = {"--expect": asked.expect or None, "--labels": label_file, "--min-accuracy": asked.min_accuracy}
+    judges = [option for option, given in judging.items() if given is not None]
+    if timing_only and judges:
+        raise click.UsageError(f"--timing-only computes no values, so {judges[0]} would have nothing to judge")
+    refuse_idle_gates(asked, config)
     if dump_tensors is None and (dump_filter or dump_dequantised or dump_stats or dump_npy is not None):
         raise click.UsageError("the other --dump options need --dump-tensors FILE")
     if (trace or trace_blocks) and exports["trace_file"] is None:
@@ -100,9 +116,13 @@ def command(
     pixels = None if pixel_range is None else PixelRange.parse(pixel_range)
     dumps = [path for path in (dump_tensors, dump_npy) if path is not None]
     targets = [*wanted.values(), *dumps, *([] if report is None else [report])]
-    refuse_overwriting([file, manifest_of(Path(file)) or file, *input_files, *config.files_read()], targets)
+    read = [file, manifest_of(Path(file)) or file, *input_files, *asked.expect, *config.files_read()]
+    refuse_overwriting(read if label_file is None else [*read, label_file], targets)
+    labels = None if label_file is None else read_labels(label_file)
 
     simulator = simulator_for(file, config)
+    if judges and (why := simulator.program.why_no_values):
+        raise Error(f"{judges[0]} needs values, but {why}")
     # Where there can be none, a request for values is left for the simulator to refuse.
     computes = not timing_only and (
         not simulator.program.why_no_values or bool(input_files or dumps) or output is not None
@@ -110,6 +130,8 @@ def command(
     samples = Samples(simulator.inputs, input_files, pixels) if input_files else None
     if pixels and not (samples and samples.image_rules):
         raise click.UsageError("no input is a picture, so --pixel-range would change nothing")
+    expectation = _expectation(simulator, samples, asked, output) if asked.expect else None
+    classifying = _classifying(simulator, samples, labels, asked) if computes else None
     with (
         nullcontext()
         if dump_tensors is None
@@ -121,6 +143,11 @@ def command(
             result = _on_samples(simulator, samples, computes, reset, on_layer)
         else:
             result = _on_random(simulator, seed, computes, on_layer)
+    answers = None
+    if classifying:
+        result = replace(result, assumptions=(*result.assumptions, *classifying.assumptions))
+        answers = classifying.answers(result, reset)
+    gates = [*_value_gates(asked, result, expectation, answers), *budget_gates(asked, result, simulator.program)]
 
     written = [] if output is None else _write_values(simulator, result, output, samples.names if samples else None)
     written += map(Path, dumps)
@@ -145,16 +172,68 @@ def command(
             write_report_of(simulator, result, report, inputs, words + [f"--seed={seed}"] * bool(seed))
         written.append(Path(report))
     if as_json:
-        print_json(result.to_dict())
+        print_json(result.to_dict() | ({"classes": answers.to_dict()} if answers else {}) | gates_entry(gates))
     else:
-        click.echo(f"{result.summary(0)}\n\n{layer_table(result)}" if layers else result.summary(top))
+        _print_summary(result, answers, None if layers else top)
     for done in written:
         print_fact("Wrote", str(done), aside=as_json)
-    findings = [misfit_text(result.system.name, result.overflows)] if result.overflows else []
-    if max_cycles is not None and result.cycles > max_cycles:
-        findings.append(f"{result.cycles:,} cycles is {result.cycles - max_cycles:,} over the budget of {max_cycles:,}")
-    if findings:
-        finding("; ".join(findings))
+    conclude(gates, as_json)
+
+
+def _expectation(
+    simulator: "Simulator", samples: "Samples | None", asked: GateOptions, output_folder: str | None
+) -> "Expectation":
+    from npusim.explore.gates.outputs import Expectation
+    from npusim.inputs.samples import output_file
+
+    expectation = Expectation(simulator.program, asked.expect, asked.tolerance or 0, samples.names if samples else None)
+    if output_folder is not None:  # or a run that failed would pass the next time
+        written = [str(output_file(output_folder, index)) for index in range(len(simulator.outputs))]
+        refuse_overwriting((path for paths in expectation.files for path in paths), written)
+    return expectation
+
+
+def _classifying(
+    simulator: "Simulator", samples: "Samples | None", labels: "Labels | None", asked: GateOptions
+) -> "Classifying | None":
+    """A label column of numbers gives an accuracy even without the names of the classes."""
+    from npusim.inputs.samples import labelled_table_of
+
+    needs_accuracy = asked.min_accuracy is not None
+    if not (labels or needs_accuracy or (samples and labelled_table_of(samples))):
+        return None
+    from npusim.cli.classes import Classifying
+
+    try:
+        return Classifying(simulator, samples, labels, needs_accuracy)
+    except Error as error:
+        if labels or needs_accuracy:
+            raise
+        _log.warning("%s", printable(f"the label column gives no accuracy: {error}"))
+        return None
+
+
+def _value_gates(
+    asked: GateOptions, result: "Result", expectation: "Expectation | None", answers: "Answers | None"
+) -> list["Gate"]:
+    gates = expectation.gates(result.outputs or []) if expectation else []
+    if asked.min_accuracy is not None:
+        from npusim.explore.gates.accuracy import accuracy_gate
+
+        assert answers and answers.accuracy
+        gates.append(accuracy_gate(answers.accuracy, asked.min_accuracy))
+    return gates
+
+
+def _print_summary(result: "Result", answers: "Answers | None", top: int | None) -> None:
+    """With no `top`, every layer is listed."""
+    from npusim.views.layer_list import layer_table
+
+    click.echo(f"{result.summary(0)}\n\n{layer_table(result)}" if top is None else result.summary(top))
+    if answers:
+        from npusim.explore.classes.summary import summary
+
+        click.echo("\n".join(["", *summary(answers)]))
 
 
 def _on_random(simulator: "Simulator", seed: int, computes: bool, on_layer: "OnLayer | None") -> "Result":

@@ -72,7 +72,7 @@ def _is_like(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
     return _without_leading_ones(shape) == _without_leading_ones(other)
 
 
-def _in_shape(tensor: Tensor, array: np.ndarray, rows: int | None) -> np.ndarray:
+def in_shape(tensor: Tensor, array: np.ndarray, rows: int | None) -> np.ndarray:
     """An array with its axes in the order of memory is taken too, unless that has the tensor's own shape."""
     if _is_like(array.shape[1:] if rows else array.shape, tensor.shape):
         return array.reshape((rows, *tensor.shape) if rows else tensor.shape)
@@ -105,7 +105,7 @@ def checked_input(tensor: Tensor, value: Any, doubts: Doubts, rows: int | None =
         if array.dtype.kind in "iu" and array.dtype.itemsize <= 2:  # such data is quantised, and for another type
             doubt = f"input '{tensor.name}' is {tensor.dtype} and was given {array.dtype}, whose values were kept"
             doubts.add(doubt + conversion_hint(array.dtype, tensor))
-    return _in_shape(tensor, array.astype(tensor.dtype, copy=False), rows)
+    return in_shape(tensor, array.astype(tensor.dtype, copy=False), rows)
 
 
 def conversion_hint(given: np.dtype, tensor: Tensor) -> str:

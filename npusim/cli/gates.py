@@ -1,0 +1,131 @@
+"""The options by which a run can fail, and how the outcome is printed."""
+
+import functools
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from npusim.cli.options import Command
+from npusim.cli.output import FINDING, complain, print_fact
+from npusim.cli.percent import Percent
+from npusim.config import Config
+
+if TYPE_CHECKING:
+    from npudriver.program import Program
+    from npusim import Result
+    from npusim.explore.gates.gate import Gate
+
+
+class GateOptions(NamedTuple):
+    expect: tuple[str, ...]
+    tolerance: float | None
+    limit: tuple[str, ...]
+    max_cycles: int | None
+    max_cpu_operators: int | None
+    min_accuracy: Fraction | None
+
+    @property
+    def limits(self) -> str:
+        return " and ".join(self.limit)
+
+
+_DECLARATIONS = (
+    click.option(
+        "--expect",
+        metavar="FILE",
+        multiple=True,
+        help="Exit with status 1 unless the output equals this .npy, raw or C file. Give one for each of the model's "
+        "outputs, or the folder that --output wrote.",
+    ),
+    click.option(
+        "--tolerance",
+        type=click.FloatRange(min=0),
+        metavar="N",
+        help="Let each value differ from --expect by N: in levels for integers, and absolutely for floats. Default: 0.",
+    ),
+    click.option(
+        "--limit",
+        metavar="TEXT",
+        multiple=True,
+        help="Exit with status 1 unless the run is within limits such as '30 fps in 512 KiB'. Repeatable.",
+    ),
+    click.option(
+        "--max-cycles",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="Finish the run, then exit with status 1 if it took more than N cycles.",
+    ),
+    click.option(
+        "--max-cpu-operators",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="Exit with status 1 if more than N operators run on the CPU.",
+    ),
+    click.option(
+        "--min-accuracy",
+        type=Percent(is_share=True),
+        metavar="PERCENT",
+        help="Exit with status 1 if the top-1 accuracy on a labelled data set is under this, as in 85%.",
+    ),
+)
+
+
+def gate_options(command: Command) -> Command:
+    """Gives a command these flags, which reach it as one argument, `asked`."""
+
+    @functools.wraps(command)
+    def with_gates(**arguments: Any) -> Any:
+        asked = GateOptions(*(arguments.pop(name) for name in GateOptions._fields))
+        return command(asked=asked, **arguments)
+
+    declared: Command = with_gates
+    for declare in reversed(_DECLARATIONS):
+        declared = declare(declared)
+    return declared
+
+
+def refuse_idle_gates(asked: GateOptions, config: Config) -> None:
+    """Those that could not fail, or cannot be read. This needs no model, so it comes before Vela does its work."""
+    from npusim.explore.sweeps.limits import read_limits
+
+    if asked.tolerance is not None and not asked.expect:
+        raise click.UsageError("--tolerance needs --expect FILE, or there is nothing to compare")
+    if asked.tolerance is not None and not math.isfinite(asked.tolerance):
+        raise click.UsageError(f"--tolerance must be a finite number, not {asked.tolerance}")
+    if asked.max_cpu_operators is not None and config.delegate is not None:
+        raise click.UsageError("--delegate leaves out the CPU's operators, so --max-cpu-operators could not fail")
+    if asked.limit:
+        read_limits(asked.limits)
+
+
+def budget_gates(asked: GateOptions, result: "Result", program: "Program") -> list["Gate"]:
+    from npusim.explore.gates import budgets
+
+    gates = [budgets.fit_gate(result)] if result.overflows else []
+    if asked.limit:
+        gates.append(budgets.limit_gate(result, program, asked.limits))
+    if asked.max_cycles is not None:
+        gates.append(budgets.cycles_gate(result, asked.max_cycles))
+    if asked.max_cpu_operators is not None:
+        gates.append(budgets.cpu_operators_gate(result, asked.max_cpu_operators))
+    return gates
+
+
+def gates_entry(gates: Sequence["Gate"]) -> dict[str, Any]:
+    """What --json gains."""
+    return {"gates": [gate.to_dict() for gate in gates]} if gates else {}
+
+
+def conclude(gates: Sequence["Gate"], as_json: bool) -> None:
+    """A line for each gate. Those that failed come last, on standard error, and set the exit status."""
+    for gate in gates:
+        if gate.passed and not as_json:
+            print_fact("Passed", gate.message)
+    failed = [gate for gate in gates if not gate.passed]
+    for gate in failed:
+        complain(gate.message)
+    if failed:
+        raise click.exceptions.Exit(FINDING)

@@ -1,0 +1,1 @@
+"""Conditions that a run must meet, so that CI can fail on them."""
