@@ -7,19 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import plotly.graph_objects as go
 
-from npusim.hw.diagram import CAUSES
 from npusim.results.data import ResultData
 from npusim.support.text import printable, shorten, time_text
 from npusim.views import activity
-from npusim.views.elapsed import CPU_LANE, HOST_LANE, Elapsed, TimeUnit, elapsed_of, time_unit
+from npusim.views.elapsed import CPU_LANE, HOST_LANE, Elapsed, TimeUnit, time_unit
 from npusim.views.layer_times import UNTIMED
 from npusim.views.memories import port_cap, title_in
+from npusim.views.page.colouring import HOST, ON_CPU, Key, bound_key, keys_in
 from npusim.views.perfetto import Turn, all_tracks
 from npusim.views.stretches import STRETCH_LANE
-from npusim.views.style import CAUSE_COLOURS, HOST_COLOUR, INK, KERNEL_COLOURS, PORT_COLOURS
+from npusim.views.style import CAUSE_COLOURS, INK, PORT_COLOURS
 
-_HIDDEN, _HOST = "off the critical path", "host"
-_HIDDEN_COLOUR = "#d5d9df"
 _CYCLES = TimeUnit("NPU cycles", 1)
 _MOST_OUTLINED = 150  # operations; with more, the outlines would hide the bars
 _THINNEST, _THICKEST = 0.1, 0.8  # of a lane
@@ -27,13 +25,29 @@ _LABEL_WIDTH = 20
 _LEAST_LABELLED = 0.005  # of the run; the browser measures every label, shown or not, each time that it draws
 _CURVE_BINS = 1000
 _LANE_PIXELS, _CURVE_PIXELS, _GAP_PIXELS = 32, 48, 18
-_MARGINS = {"l": 110, "r": 45, "t": 55, "b": 45}
+_MARGINS = {"l": 110, "r": 45, "t": 8, "b": 45}
 _CONFIG = {
-    "displaylogo": False,
+    "displayModeBar": False,  # the page has buttons that a finger and a keyboard can use
+    "doubleClick": False,  # and handles this itself
     "responsive": True,
+    "showTips": False,
     "typesetMath": False,
-    "modeBarButtons": [["zoom2d", "pan2d", "zoomOut2d", "resetScale2d"]],
 }
+_CLEAR = "rgba(0,0,0,0)"  # the page's theme shows through
+_DIMMED = {"marker": {"opacity": 0.2}}  # the other layers, while one is picked
+
+
+class Span(NamedTuple):
+    """From a layer's first work to its last, in the unit of the timeline's axis."""
+
+    start: float
+    end: float
+
+
+class Timeline(NamedTuple):
+    html: str  # a <div> that holds Plotly's script too
+    legend: list[Key]
+    spans: list[Span]  # for each layer
 
 
 class _Bar(NamedTuple):
@@ -41,18 +55,18 @@ class _Bar(NamedTuple):
     turn: Turn
 
 
-def timeline_html(result: ResultData) -> str:
-    """A <div> that holds Plotly's script too. Each bar has the colour of what its operation mostly waited for."""
-    elapsed = elapsed_of(result)
+def timeline_of(result: ResultData, elapsed: Elapsed) -> Timeline:
+    """Each bar has the colour of what its operation mostly waited for, and carries the number of its layer."""
     unit = time_unit(result, elapsed.end) if elapsed.pauses else _CYCLES
     lanes = all_tracks(elapsed)
-    groups: dict[str, list[_Bar]] = defaultdict(list)
+    groups: dict[Key, list[_Bar]] = defaultdict(list)
     for bar in (_Bar(lane, turn) for lane, turns in lanes.items() for turn in turns):
-        groups[_group_of(result, bar)].append(bar)
-    shown = {title: colour for title, colour in _colours(result).items() if title in groups}
-    figure = go.Figure([_bars(elapsed, unit, title, colour, groups[title]) for title, colour in shown.items()])
-    if UNTIMED in groups:
-        figure.add_trace(_untimed_marks(elapsed, unit, groups[UNTIMED]))
+        groups[_key_of(result, bar)].append(bar)
+    legend = [key for key in keys_in(result) if key in groups]
+    figure = go.Figure()
+    for key in legend:
+        draw = _untimed_marks if key.term == UNTIMED else _bars
+        figure.add_trace(draw(elapsed, unit, key, groups[key]))
     titles = list(lanes)
     if result._stretches:
         figure.add_trace(_inferences(result))
@@ -67,41 +81,39 @@ def timeline_html(result: ResultData) -> str:
         height=height + _MARGINS["t"] + _MARGINS["b"],
         margin=_MARGINS,
         font={"family": "system-ui, sans-serif", "size": 12},
-        showlegend=True,
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        paper_bgcolor=_CLEAR,
+        plot_bgcolor=_CLEAR,
+        showlegend=False,  # the page has one that explains itself
         uniformtext={"minsize": 11, "mode": "hide"},
         hovermode="closest",
         hoverlabel={"align": "left", "bgcolor": "white"},
         xaxis={"range": [0, elapsed.end / unit.ticks], "zeroline": False, **scale},
         yaxis={"categoryorder": "array", "categoryarray": titles[::-1], "fixedrange": True, "ticksuffix": " "},
     )
-    return figure.to_html(config=_CONFIG, include_plotlyjs=True, full_html=False, div_id="timeline")
+    drawing = figure.to_html(config=_CONFIG, include_plotlyjs=True, full_html=False, div_id="timeline")
+    spans = [Span(layer.start / unit.ticks, layer.end / unit.ticks) for layer in elapsed.moved.layers]
+    return Timeline(drawing, legend, spans)
 
 
-def _colours(result: ResultData) -> dict[str, str]:
-    """By their titles, in the order of the key."""
-    return {
-        **{title_in(result, cause): CAUSE_COLOURS[cause] for cause in CAUSES},
-        _HIDDEN: _HIDDEN_COLOUR,
-        **{f"CPU, {kernel}": colour for kernel, colour in KERNEL_COLOURS.items()},
-        _HOST: HOST_COLOUR,
-    }
-
-
-def _group_of(result: ResultData, bar: _Bar) -> str:
+def _key_of(result: ResultData, bar: _Bar) -> Key:
     op = result.ops[bar.turn.op]
     if bar.lane == HOST_LANE:
-        return _HOST
+        return HOST
     if bar.lane == CPU_LANE:
-        return UNTIMED if op.cpu_seconds is None else f"CPU, {op.mode}"
-    return title_in(result, max(op.causes, key=op.causes.__getitem__, default=_HIDDEN))
+        return ON_CPU[UNTIMED if op.cpu_seconds is None else op.mode]
+    return bound_key(result, op.causes, op.end - op.start)
+
+
+def _layers_of(elapsed: Elapsed, bars: list[_Bar]) -> list[int | None]:
+    """The host's time belongs to no layer."""
+    return [None if lane == HOST_LANE else elapsed.moved.ops[turn.op].layer for lane, turn in bars]
 
 
 def _add_curves(figure: go.Figure, elapsed: Elapsed, unit: TimeUnit, lane_pixels: int) -> int:
     """Rows of utilisation under the lanes, on the same axis of time. Returns the height of it all."""
     result = elapsed.moved
     edges = np.linspace(0, elapsed.end, min(_CURVE_BINS, elapsed.end) + 1)
-    curves = {"MAC utilisation": (activity.mac_utilisation(result, edges), CAUSE_COLOURS["mac"])}
+    curves = {"MAC use": (activity.mac_utilisation(result, edges), CAUSE_COLOURS["mac"])}
     for port, title in activity.PORT_TITLES.items():
         sides = [activity.port_utilisation(result, port, is_write, edges) for is_write in (False, True)]
         curves[title] = np.maximum(*sides) / port_cap(result, port), PORT_COLOURS[port]
@@ -116,7 +128,6 @@ def _add_curves(figure: go.Figure, elapsed: Elapsed, unit: TimeUnit, lane_pixels
             mode="lines",
             line={"shape": "hv", "width": 1, "color": colour},
             fill="tozeroy",
-            showlegend=False,
             hovertemplate=f"{title}: %{{y:.1%}}<extra></extra>",
         )
         scale = {"range": [0, 1.02], "tickvals": [0, 1], "tickformat": ".0%", "side": "right", "zeroline": False}
@@ -135,9 +146,11 @@ def _add_curves(figure: go.Figure, elapsed: Elapsed, unit: TimeUnit, lane_pixels
     return height
 
 
-def _bars(elapsed: Elapsed, unit: TimeUnit, title: str, colour: str, bars: list[_Bar]) -> go.Bar:
+def _bars(elapsed: Elapsed, unit: TimeUnit, key: Key, bars: list[_Bar]) -> go.Bar:
     return go.Bar(
-        name=title,
+        name=key.title,
+        customdata=_layers_of(elapsed, bars),
+        unselected=_DIMMED,
         orientation="h",
         y=[lane for lane, _ in bars],
         base=[turn.start / unit.ticks for _, turn in bars],
@@ -151,7 +164,7 @@ def _bars(elapsed: Elapsed, unit: TimeUnit, title: str, colour: str, bars: list[
         insidetextanchor="middle",
         textfont={"size": 11},
         marker={
-            "color": colour,
+            "color": key.colour,
             "line": {"color": "white", "width": 0.6 if len(elapsed.moved.ops) <= _MOST_OUTLINED else 0},
         },
     )
@@ -162,7 +175,6 @@ def _inferences(result: ResultData) -> go.Bar:
     inferences = [stretch for stretch in result._stretches if stretch.streams]
     names = [html.escape(printable(each.name), quote=False) for each in inferences]
     return go.Bar(
-        showlegend=False,
         orientation="h",
         y=[STRETCH_LANE] * len(inferences),
         base=[each.start for each in inferences],
@@ -181,15 +193,17 @@ def _inferences(result: ResultData) -> go.Bar:
     )
 
 
-def _untimed_marks(elapsed: Elapsed, unit: TimeUnit, bars: list[_Bar]) -> go.Scatter:
+def _untimed_marks(elapsed: Elapsed, unit: TimeUnit, key: Key, bars: list[_Bar]) -> go.Scatter:
     return go.Scatter(
-        name=UNTIMED,
+        name=key.title,
+        customdata=_layers_of(elapsed, bars),
+        unselected=_DIMMED,
         mode="markers",
         x=[turn.start / unit.ticks for _, turn in bars],
         y=[lane for lane, _ in bars],
         hovertext=[_hover(elapsed, bar) for bar in bars],
         hoverinfo="text",
-        marker={"symbol": "diamond", "size": 9, "color": "white", "line": {"color": INK, "width": 1}},
+        marker={"symbol": "diamond", "size": 9, "color": key.colour, "line": {"color": INK, "width": 1}},
         cliponaxis=False,
     )
 
