@@ -36,6 +36,8 @@ def _listed(outputs: Sequence[Tensor]) -> str:
 
 def _written_by_a_run(folder: str, output_count: int, sample_count: int) -> list[Path]:
     """output0.npy, output1.npy and so on, unless they are the samples of a model's only output."""
+    if not os.path.isdir(folder):
+        return []
     found = list(takewhile(os.path.isfile, (output_file(folder, index) for index in count())))
     return [] if output_count == 1 and len(found) == sample_count else found
 

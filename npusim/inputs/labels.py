@@ -1,7 +1,9 @@
 """A label file, which names a classifier's classes in the order of its scores."""
 
 import ast
+import json
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +12,12 @@ from typing import Any
 
 from npudriver import files
 from npudriver.errors import Error
+from npusim.inputs.tensor_files import SUFFIXES
 
-_NUMBERED = re.compile(r"(?P<number>[0-9]{1,9})(?:\s*[:,;=|]|[.)]?\s)\s*(?P<name>.+)")
+_NUMBERED = re.compile(r'"?(?P<number>[0-9]{1,9})"?(?:\s*[:,;=|]|[.)]?\s)\s*(?P<name>.+)')
 _SYNSET = re.compile(r"(?P<synset>n[0-9]{8})[\s,;:]+(?P<name>.+)")
 _LIST_OR_DICTIONARY = re.compile(r"""\s*[\[{]\s*(["']|[0-9]+\s*:)""")
+_SAMPLE_FILE = re.compile(rf"\w({'|'.join(map(re.escape, SUFFIXES))})[\s,;]", re.IGNORECASE)
 # TensorFlow's ImageNet models have a class before the thousand, and Keras's and PyTorch's do not.
 _IMAGENET_CLASSES = 1000
 _BACKGROUND = re.compile(r"[\W_]*(background|dummy)[\W_]*|\?+", re.IGNORECASE)
@@ -62,15 +66,18 @@ class Labels:
 
 
 def _loose(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
+    """macOS spells a folder's accents in another way than editors do."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def read_labels(path: files.PathLike) -> Labels:
     text = files.read_text(path)
     try:
-        lines = _from_literal(text) if _LIST_OR_DICTIONARY.match(text) else _from_lines(text)
+        lines = _from_literal(text, path) if _LIST_OR_DICTIONARY.match(text) else _from_lines(text)
         if not lines:
             raise Error("it names no class")
+        if _SAMPLE_FILE.search(lines[-1]):
+            raise Error("it lists samples and not classes; give it as --input, and give --labels one name a line")
     except Error as error:
         raise Error(f"{path}: {error}") from None
     numbered = _in_numbered_order(lines) or _in_numbered_order(lines[1:])  # the first line may be a header
@@ -88,10 +95,10 @@ def _from_lines(text: str) -> list[str]:
     return [line for line in lines if line]
 
 
-def _from_literal(text: str) -> list[str]:
+def _from_literal(text: str, path: files.PathLike) -> list[str]:
     """JSON or Python: a list of names, or a dictionary from each class's number to its name."""
     try:
-        found = ast.literal_eval(text.strip())
+        found = json.loads(text) if str(path).lower().endswith(".json") else ast.literal_eval(text.strip())
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         raise Error("it starts as a list or a dictionary of names, and is not a whole one") from None
     if isinstance(found, list):
@@ -104,7 +111,8 @@ def _from_literal(text: str) -> list[str]:
 
 def _name_in(value: Any) -> str:
     """Keras gives a pair of a synset and a name."""
-    return " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    parts = value if isinstance(value, list | tuple) else [value]
+    return " ".join(word for part in parts for word in str(part).split())
 
 
 def _in_numbered_order(lines: Sequence[str]) -> list[re.Match[str]]:

@@ -17,7 +17,10 @@ from npudriver.program import Tensor
 from npusim.inputs.tensor_files import SUFFIXES, described
 
 _DELIMITERS = "\t;,| "
-_LABEL_HEADING = re.compile(r"(true |ground truth )?(label|class|category|target|truth|y)( ?(id|index|idx|name))?s?")
+_LABEL_WORDS = ("label", "class", "target", "truth", "category", "y")  # the surest first: y may well be an axis
+_LABEL_HEADINGS = [
+    re.compile(rf"(true |ground |ground truth )?{word}( ?(id|index|idx|name))?s?") for word in _LABEL_WORDS
+]
 _EXAMPLE = "a row is a file and its class, as in cat1.png,cat"
 
 
@@ -77,8 +80,9 @@ def _names_a_file(cell: str) -> bool:
 
 
 def _label_column(header: Sequence[str]) -> int | None:
-    headings = (re.sub(r"[\s_-]+", " ", heading.lower()) for heading in header)
-    return next((column for column, heading in enumerate(headings) if _LABEL_HEADING.fullmatch(heading)), None)
+    headings = [re.sub(r"[\s_-]+", " ", heading.lower()) for heading in header]
+    found = (column for form in _LABEL_HEADINGS for column, heading in enumerate(headings) if form.fullmatch(heading))
+    return next(found, None)
 
 
 def _cell(row: _Row, column: int) -> str:

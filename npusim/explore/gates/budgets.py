@@ -7,7 +7,7 @@ from npudriver.program import Program
 from npusim.boards.placement import misfit_text
 from npusim.explore.gates.gate import Gate
 from npusim.explore.sweeps.limits import meets, read_limits
-from npusim.explore.sweeps.measure import _latency_figures, _npu_figures, _sizes
+from npusim.explore.sweeps.measure import figures_of
 from npusim.explore.sweeps.rows import Row
 from npusim.explore.sweeps.verdicts import verdict_on
 from npusim.result import Result
@@ -48,7 +48,7 @@ def cpu_operators_gate(result: Result, most: int) -> Gate:
 def limit_gate(result: Result, program: Program, text: str) -> Gate:
     """It goes by the predicted latency, as a sweep does. An untimed operator fails it, since the latency is unknown."""
     limits = read_limits(text)
-    row: Row = {"error": None} | _npu_figures(result) | _sizes(result, program) | _latency_figures(result)
+    row: Row = {"error": None} | figures_of(result, program)
     is_unknown = "latency" in limits and bool(result.untimed)
     passed = meets(row, limits) and not is_unknown
     standings = [_standing(column, row[column], most, is_unknown) for column, most in limits.items()]

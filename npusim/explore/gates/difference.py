@@ -35,7 +35,7 @@ class Difference:
     @property
     def text(self) -> str:
         """To follow the output's name."""
-        every_value = f"all {self._values.size:,} values"
+        every_value = "its one value" if self._values.size == 1 else f"all {self._values.size:,} values"
         if not self._worst:
             nans = np.isnan(self._values).sum()
             return f"is as expected in {every_value}" + f", {nans:,} of them NaN" * bool(nans)
@@ -59,7 +59,7 @@ class Difference:
 
     @property
     def _worst_sample(self) -> str | None:
-        return self._sample_names[self._worst[0]] if self._sample_names else None
+        return self._sample_names[int(self._worst[0])] if self._sample_names else None
 
     @property
     def _worst_element(self) -> list[int]:
