@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from npusim.debug.dump import dump_tensors
     from npusim.debug.inspection import inspect
     from npusim.debug.verification.verifying import verify
-    from npusim.explore.advice import advise
+    from npusim.explore.advice.options import advise
+    from npusim.explore.advice.reviewing import review
     from npusim.explore.calibration.calibrate import calibrate
     from npusim.explore.data_set import run_data_set
     from npusim.explore.diff import diff
@@ -40,6 +41,7 @@ __all__ = [
     "dump_tensors",
     "from_vela_operations",
     "inspect",
+    "review",
     "run_data_set",
     "set_log_level",
     "sweep",
@@ -50,7 +52,8 @@ __all__ = [
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
-    "advise": "npusim.explore.advice",
+    "advise": "npusim.explore.advice.options",
+    "review": "npusim.explore.advice.reviewing",
     "write_bundle": "npusim.debug.bundling",
     "write_report": "npusim.explore.report",
     "asm": "npusim.debug.assembly.assembling",

@@ -75,6 +75,11 @@ def overflows(board: Board, placement: Sequence[Placed]) -> Iterator[str]:
             )
 
 
+def shortfall(board: Board, placement: Sequence[Placed]) -> int:
+    """The bytes that the memories lack, all together."""
+    return sum(max(0, _excess(memory, placement)) for memory in board.memories)
+
+
 def misfit_text(board_name: str, found: Sequence[str]) -> str:
     """The finding, from what `overflows` gives."""
     remedies = "--weights and --arena move things, and Vela's --arena-cache-size or --optimise Size shrinks an arena"

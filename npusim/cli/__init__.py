@@ -19,6 +19,7 @@ COMMANDS = {
     "boards": "List the boards, or show one with the source of each figure.",
     "compile": "Compile a model with Vela into a command stream.",
     "run": "Simulate a model or a command stream: values, latency and a trace.",
+    "advise": "Say what to change in a model, its compilation and its placement.",
     "boot": "Run Corstone-300 firmware on QEMU, with the simulated NPU attached.",
     "stand-in": "Write executables that take the place of Arm's FVPs in a script.",
     "plot": "Draw a trace: its timeline, layers, roofline or SRAM.",

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -69,15 +69,18 @@ def progress(items: Iterable[Item], activity: str) -> Iterator[Iterable[Item]]:
 
 
 @contextmanager
-def working(activity: str) -> Iterator[None]:
-    """Logs the activity, and on a terminal shows it beside a spinner."""
+def working(activity: str) -> Iterator[Callable[[str], None]]:
+    """Logs the activity, and on a terminal shows it beside a spinner. What it yields takes the next activity."""
     from rich.console import Console
     from rich.text import Text
 
-    _log.info("%s", printable(activity))
+    def log(text: str) -> None:
+        _log.info("%s", printable(text))
+
+    log(activity)
     console = Console(stderr=True)
     if console.is_terminal and not _log.isEnabledFor(logging.INFO):
-        with console.status(Text(printable(activity))):
-            yield
+        with console.status(Text(printable(activity))) as status:
+            yield lambda text: status.update(Text(printable(text)))
     else:
-        yield
+        yield log

@@ -168,8 +168,10 @@ def command(
         elif computes or seed:
             inputs = simulator.random_inputs(seed)
         words = [f"--input={path}" for path in input_files] + [f"--pixel-range={pixel_range}"] * bool(pixels)
-        with working("Trying changes for the report"):
-            write_report_of(simulator, result, report, inputs, words + [f"--seed={seed}"] * bool(seed))
+        words += [f"--seed={seed}"] * bool(seed)
+        with working("Trying changes for the report") as show:
+            limit = asked.limits or None
+            write_report_of(simulator, result, report, inputs, words, limit=limit, gates=gates, on_trial=show)
         written.append(Path(report))
     if as_json:
         print_json(result.to_dict() | ({"classes": answers.to_dict()} if answers else {}) | gates_entry(gates))

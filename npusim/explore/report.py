@@ -5,12 +5,16 @@ from typing import Any
 
 from npudriver import files
 from npudriver.program import Program
-from npusim.explore.advice import advise
+from npusim.explore.advice.bench import OnTrial
+from npusim.explore.advice.for_page import page_advice
+from npusim.explore.advice.reviewing import findings_on
+from npusim.explore.advice.subject import Subject
+from npusim.explore.gates.gate import Gate
 from npusim.explore.padding import padded_layers
 from npusim.explore.repeat import checksum_of, command_of, system_file_of
 from npusim.result import Result
 from npusim.simulator import Simulator
-from npusim.views.page import page
+from npusim.views.page import Verdict, page
 
 
 def write_report(simulator: Simulator, path: files.PathLike, inputs: Sequence[Any] | None = None) -> None:
@@ -39,11 +43,19 @@ def write_report_of(
     path: files.PathLike,
     inputs: Sequence[Any] | None,
     input_options: Sequence[str] = (),
+    *,
+    limit: str | None = None,
+    gates: Sequence[Gate] = (),
+    on_trial: OnTrial | None = None,
 ) -> None:
     """For a run that has been made already, on `inputs`, which `input_options` give on the command line."""
+    found = findings_on(Subject(simulator, result, inputs), limit, on_trial)
     text = page(
         result,
-        advice=advise(simulator, inputs),
+        advice=page_advice(found),
+        verdicts=[
+            Verdict(gate.message, gate.passed) for gate in gates if gate.name != "fit"
+        ],  # which has its own place
         padding=padded_layers(simulator.program, result),
         command=command_of(simulator, result, input_options),
         system_file=system_file_of(simulator),

@@ -76,11 +76,14 @@ def measure(build: Build, system: System) -> Figures | str:
             deployment = deploy_built(build.program, build.config, build.program, base_system=system, system=system)
             _last.simulator = simulator_of(deployment)
             _last.token = token
-        result = _last.simulator.with_system(system).estimate()
-        return _npu_figures(result) | _sizes(result, build.program) | _latency_figures(result)
+        return figures_of(_last.simulator.with_system(system).estimate(), build.program)
     except Exception as error:  # one point must not cost the others
         forget()
         return reason(error)
+
+
+def figures_of(result: "Result", program: Program) -> Figures:
+    return _npu_figures(result) | _sizes(result, program) | _latency_figures(result)
 
 
 def forget() -> None:

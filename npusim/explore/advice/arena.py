@@ -1,0 +1,97 @@
+"""The curve of time against the SRAM that Vela may plan with."""
+
+import math
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from npusim.explore.advice.bench import Bench
+from npusim.explore.advice.subject import Subject
+from npusim.explore.advice.trials import NotTried, Outcome, Trial
+from npusim.support.text import size_text
+
+_MOST_STEPS = 4  # between the smallest arena and the largest
+_LEAST_STEP = 1.15  # the ratio of one budget to the one before
+_KIB = 1024
+MOST_TRIALS = _MOST_STEPS + 4  # with both ends, and a budget each for the limit and the board
+
+
+def arena_curve(bench: Bench, limits: Mapping[str, float]) -> list[Outcome]:
+    """The smallest comes first. The run as it is has its place among them."""
+    base = bench.base
+    if base.why_not_compiled:
+        bench.not_tried.append(NotTried("Other sizes of the arena", base.why_not_compiled))
+        return []
+    points = [bench.as_it_is, *bench.try_all([*_smallest(base), *roomier_trials(base)])]
+    sizes = [point.planned_bytes for point in points]
+    budgets = {*_steps(min(sizes), max(sizes)), *_needed_budgets(base, limits)}
+    points += bench.try_all(budget_trial(base, size) for size in sorted(budgets) if min(sizes) < size < max(sizes))
+    return _without_repeats(points)
+
+
+def _steps(least: int, most: int) -> list[int]:
+    """In equal ratios, and whole KiB."""
+    least = max(least, most // 16, 1)  # Vela may do without a cache altogether
+    count = min(_MOST_STEPS, int(math.log(max(most / least, 1), _LEAST_STEP)))
+    return [round(size / _KIB) * _KIB for size in np.geomspace(least, most, count + 2)[1:-1]] if count else []
+
+
+def _needed_budgets(subject: Subject, limits: Mapping[str, float]) -> list[int]:
+    """Those that would just meet the limit on SRAM, and just fit the board."""
+    excesses = (subject.figures["sram_bytes"] - limits.get("sram_bytes", math.inf), subject.shortfall)
+    return [subject.planned_bytes - int(excess) for excess in excesses if 0 < excess < subject.planned_bytes]
+
+
+def _without_repeats(points: Sequence[Outcome]) -> list[Outcome]:
+    """Several budgets may lead Vela to one plan."""
+    first = {(point.planned_bytes, point.latency): point for point in reversed(points)}
+    return [first[key] for key in sorted(first)]
+
+
+def _smallest(subject: Subject) -> Iterator[Trial]:
+    if _chosen(subject).optimise != "Size":
+        yield _planned(subject, "Optimise for size", {"--optimise": "Size"})
+
+
+def roomier_trials(subject: Subject) -> Iterator[Trial]:
+    """Gives Vela more SRAM to plan with."""
+    compiler = subject.program.compiler
+    if _chosen(subject).optimise == "Size":
+        yield _planned(subject, "Optimise for speed instead of size", {"--optimise": "Performance"})
+    elif size := compiler and compiler.sram_limit:
+        change = f"Double the SRAM that Vela plans with ({size_text(size)} to {size_text(2 * size)})"
+        yield _planned(subject, change, {"--arena-cache-size": str(2 * size)})
+
+
+def budget_trial(subject: Subject, size: int) -> Trial:
+    strategy = {"--optimise": "Performance"} if _chosen(subject).optimise == "Size" else {}  # which ignores a budget
+    return _planned(subject, f"Give Vela {size_text(size)} to plan with", {**strategy, "--arena-cache-size": str(size)})
+
+
+def _planned(subject: Subject, change: str, values: Mapping[str, str]) -> Trial:
+    """Vela takes the last of two options, and --vela comes after the command's own."""
+    said = vars(_read(subject.config.vela_options))
+    options: list[str] = []
+    for flag, value in values.items():
+        is_said = said[flag.removeprefix("--").replace("-", "_")] is not None
+        options += [f"--vela={flag}={value}"] if is_said else [flag, _in_kib(value)]
+    words = [word for pair in values.items() for word in pair]
+    return Trial(change, "arena_size", "compilation", tuple(options), {"vela_options": words})
+
+
+def _in_kib(value: str) -> str:
+    return f"{int(value) // _KIB}KiB" if value.isdecimal() and int(value) % _KIB == 0 else value
+
+
+def _chosen(subject: Subject) -> Namespace:
+    """By the user, or else by the board's vendor."""
+    board = subject.result.system.board
+    return _read([*(board.vela.options if board and board.vela else ()), *subject.config.vela_options])
+
+
+def _read(vela_options: Sequence[str]) -> Namespace:
+    reader = ArgumentParser(add_help=False)
+    reader.add_argument("--optimise")
+    reader.add_argument("--arena-cache-size")
+    return reader.parse_known_args(vela_options)[0]

@@ -1,0 +1,100 @@
+"""A run that advice is about, and the runs that changes make of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from npudriver import control_flow
+from npudriver.errors import Error
+from npudriver.layouts import LAYOUTS
+from npudriver.program import Program, Role
+from npusim.boards.placement import shortfall
+from npusim.compiler.in_memory import ChangedModel
+from npusim.config import Config
+from npusim.deployment.deploying import deploy
+from npusim.deployment.placing import needs_of
+from npusim.explore.advice.trials import Trial
+from npusim.explore.sweeps.measure import Figures, figures_of
+from npusim.result import Result
+from npusim.simulator import Simulator, deployment_of, simulator_of
+
+if TYPE_CHECKING:
+    from npudriver.formats.tflite import TfliteModel
+
+
+@dataclass(frozen=True)
+class Subject:
+    simulator: Simulator
+    result: Result
+    inputs: Sequence[Any] | None  # as for `Simulator.estimate`
+
+    @property
+    def program(self) -> Program:
+        return self.simulator.program
+
+    @property
+    def config(self) -> Config:
+        return deployment_of(self.simulator).config
+
+    @cached_property
+    def figures(self) -> Figures:
+        return figures_of(self.result, self.program)
+
+    @property
+    def shortfall(self) -> int:
+        board = self.result.system.board
+        return shortfall(board, self.result.placement) if board else 0
+
+    @property
+    def planned_role(self) -> Role:
+        """The memory whose size Vela trades against time."""
+        has_cache = LAYOUTS[self.result.memory_mode]["arena"] != "sram" and not self.config.cpu_only
+        return "fast" if has_cache else "arena"
+
+    @property
+    def planned_bytes(self) -> int:
+        return needs_of(self.program)[self.planned_role]
+
+    @property
+    def why_not_compiled(self) -> str:
+        """Why it is no use to run Vela with other options. It is empty if it may be."""
+        return self._why_no_source if self.result.cycles else "nothing runs on the NPU"
+
+    @property
+    def why_not_edited(self) -> str:
+        """Why the model itself cannot be changed. It is empty if it can."""
+        return self._why_no_source or ("" if self.program.source else "only a .tflite model can be changed, not TOSA")
+
+    @property
+    def _why_no_source(self) -> str:
+        if self.program.export or self.program.graphs[0].method:
+            return "an ExecuTorch program is compiled when it is exported; export it again, and use 'npusim diff'"
+        is_source = self.program.compiler or (self.config.cpu_only and self.program.source)
+        if not is_source or isinstance(deployment_of(self.simulator).model, Program):
+            return "the model is already compiled; give its source model instead"
+        return "" if self.config.delegate is None else "--delegate picks one stream of this very compilation"
+
+    @cached_property
+    def source(self) -> "TfliteModel":
+        from npudriver.formats.tflite import TfliteModel  # the schema is slow to import
+
+        return TfliteModel(self.program.source)
+
+    def after(self, trial: Trial) -> "Subject":
+        simulator = self._simulator_for(trial)
+        inputs = self.inputs
+        if inputs is not None and simulator.inputs != self.simulator.inputs:
+            if control_flow.guesses(self.program):
+                raise Error("the model branches on its input, and the changed model would take another")
+            inputs = None
+        return Subject(simulator, simulator.estimate(inputs), inputs)
+
+    def _simulator_for(self, trial: Trial) -> Simulator:
+        # With `retune` the compilation follows the system, so the same options would give another stream.
+        if trial.config.keys() == {"overrides"} and not self.config.retune:
+            return self.simulator.with_system(overrides=trial.config["overrides"])
+        model, config = deployment_of(self.simulator).model, self.config.adding(**trial.config)
+        if trial.draft:  # which has had any cut already
+            model, config = ChangedModel(trial.draft.to_bytes()).named(self.result.model), replace(config, cut=())
+        return simulator_of(deploy(model, config))
