@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import metadata
 from typing import Any
@@ -17,7 +17,7 @@ from npusim.boards.placement import Placed, overflows
 from npusim.boards.system import PORTS, System
 from npusim.hw.pmu_events import why_unknown
 from npusim.results.latency import LatencyRange, latency_range, spread_of
-from npusim.results.records import Layer, MemoryUse, Op, PortTraffic, Source, Stretch, total_causes
+from npusim.results.records import Layer, MemoryUse, Op, PortTraffic, Source, Stretch, Surroundings, total_causes
 
 FORMAT_VERSION = 1
 
@@ -60,6 +60,7 @@ class ResultData:
     placement: tuple[Placed, ...] = ()
     """On a board, a `Placed` for the weights, the arena and the fast memory."""
     _stretches: tuple[Stretch, ...] = ()  # only a firmware's run has them
+    _surroundings: Mapping[int, Surroundings] = field(default_factory=dict)  # by each node's first operation
 
     def __repr__(self) -> str:
         return f"<Result of {self.model!r} on {self.npu}: {self.cycles:,} cycles, {len(self.ops):,} operations>"

@@ -1,7 +1,7 @@
 """Gathers the nodes of a run, as they happen, into a `ResultData`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -18,10 +18,11 @@ from npusim.hw.diagram import LANES
 from npusim.hw.pmu_events import known_events
 from npusim.hw.timeline import SLICE, TRAFFIC, Timeline
 from npusim.ops.naming import consumer_of, label_steps
-from npusim.ops.types import INTERNAL, Control, Dma, Operation, Span, Step, Work
+from npusim.ops.types import Control, Dma, Operation, Step, Work
 from npusim.results.data import ResultData, installed_versions
 from npusim.results.latency import unchecked_places
-from npusim.results.records import CONTROL, CPU, DMA, Access, MemoryUse, Op, Source, total_causes
+from npusim.results.live_bytes import accesses, surroundings_of
+from npusim.results.records import CONTROL, CPU, DMA, MemoryUse, Op, Source, Surroundings, total_causes
 
 
 class _LayerKey(NamedTuple):
@@ -48,6 +49,8 @@ class Recording:
         self._cycles = 0
         self._counters = Counter(dict.fromkeys(known_events(program.npu), 0))
         self._ops: list[Op] = []
+        self._around = surroundings_of(program) if any(program.npu_nodes) else {}  # only a plot of the NPU's needs them
+        self._surroundings: dict[int, Surroundings] = {}
         self._layers: dict[_LayerKey, int] = {}
         self._graph_numbers = {node: number for number, graph in enumerate(program.graphs) for node in graph.nodes}
         self._slices = {lane: [np.empty(0, SLICE)] for lane in LANES}
@@ -58,6 +61,8 @@ class Recording:
         self._timed_executorch = False
 
     def add(self, node: NpuNode | CpuNode, reading: Reading | None, timeline: Timeline | None) -> None:
+        if node in self._around:
+            self._surroundings[len(self._ops)] = self._around[node]
         if isinstance(node, CpuNode):
             self._add_cpu_operator(node)
             return
@@ -96,6 +101,7 @@ class Recording:
             np.concatenate(self._traffic),
             outputs,
             self.placement,
+            _surroundings=self._surroundings,
         )
 
     def _on_placement(self) -> Iterator[str]:
@@ -183,7 +189,7 @@ def _describe(stream: NpuNode, steps: tuple[Step, ...], first_number: int) -> di
 
 
 def _untimed(name: str, work: Work, stream: NpuNode) -> Op:
-    reads, writes = _accesses(work.reads, stream), _accesses(work.writes, stream)
+    reads, writes = accesses(work.reads, stream), accesses(work.writes, stream)
     op = Op(name, DMA, 0, 0, 0, {}, stream=stream.name, offset=work.offset, reads=reads, writes=writes)
     if isinstance(work, Dma):
         return op
@@ -195,11 +201,3 @@ def _untimed(name: str, work: Work, stream: NpuNode) -> Op:
         output_shape=tuple(work.ofm.shape),
         block=tuple(work.block),
     )
-
-
-def _accesses(spans: Iterable[Span], stream: NpuNode) -> tuple[Access, ...]:
-    def access(span: Span) -> Access:
-        memory, offset = (None, 0) if span.region == INTERNAL else stream.regions[span.region]
-        return Access(memory, offset + span.start, span.length)
-
-    return tuple(map(access, spans))

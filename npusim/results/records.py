@@ -66,6 +66,14 @@ class Op(NamedTuple):
         return self.kind != CPU
 
 
+class Surroundings(NamedTuple):
+    """What the graph keeps in memory around a stream or a CPU operator, which the operations' own ranges do not say."""
+
+    other_bytes: int = 0  # of the tensors that exist meanwhile, apart from the stream's own inputs and outputs
+    inputs: tuple[Access, ...] = ()
+    outputs: tuple[Access, ...] = ()
+
+
 class Source(NamedTuple):
     """What a layer stands for in the source model, as far as that is known."""
 

@@ -21,7 +21,7 @@ from npusim.boards.system import System
 from npusim.boards.toml_system import parse_system, preset
 from npusim.hw.timeline import SLICE, TRAFFIC
 from npusim.results.data import FORMAT_VERSION, ResultData
-from npusim.results.records import Access, MemoryUse, Op, Source, Stretch
+from npusim.results.records import Access, MemoryUse, Op, Source, Stretch, Surroundings
 
 _KEY = "npusim"
 _MOST_SECONDS = 1e6  # of one operation on the CPU
@@ -31,6 +31,7 @@ _DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, Overflow
 def record_of(result: ResultData) -> dict[str, Any]:
     slices = {unit: _packed(records) for unit, records in result._slices.items()}
     record = {**result.to_dict(), "slices": slices, "bursts": _packed(result._traffic)}
+    record["surroundings"] = [{"op": op, **around._asdict()} for op, around in result._surroundings.items()]
     if result.system.board:  # its settings do not say all
         record["board"] = result.system.to_toml()
     if result.system.accuracy:
@@ -94,6 +95,7 @@ def _result(record: Mapping[str, Any]) -> ResultData:
         _unpacked(record["bursts"], TRAFFIC),
         placement=tuple(map(_placed, record.get("placement", ()))),
         _stretches=tuple(map(_stretch, record.get("stretches", ()))),
+        _surroundings={int(entry["op"]): _surroundings(entry) for entry in record.get("surroundings", ())},
     )
 
 
@@ -124,6 +126,14 @@ def _placed(entry: Mapping[str, Any]) -> Placed:
 def _stretch(entry: Mapping[str, Any]) -> Stretch:
     numbers = {key: int(entry[key]) for key in ("start", "end", "streams", "instructions")}
     return Stretch(str(entry["name"]), functions=_counts(entry["functions"]), **numbers)
+
+
+def _surroundings(entry: Mapping[str, Any]) -> Surroundings:
+    inputs, outputs = (
+        tuple(Access(None if memory is None else int(memory), int(start), int(size)) for memory, start, size in ranges)
+        for ranges in (entry["inputs"], entry["outputs"])
+    )
+    return Surroundings(int(entry["other_bytes"]), inputs, outputs)
 
 
 def _counts(entry: Mapping[str, Any]) -> dict[str, int]:

@@ -6,6 +6,8 @@ from npudriver.npus import NPUS
 from npusim.boards.system import PORTS
 from npusim.hw.timeline import amount_by
 from npusim.results.data import ResultData
+from npusim.views import traffic
+from npusim.views.memories import cap_period, port_cap, port_speed
 
 PORT_TITLES = {"sram": "SRAM port", "ext": "External port"}
 
@@ -39,8 +41,37 @@ def mac_utilisation(result: ResultData, edges: np.ndarray) -> np.ndarray:
     return rate(slices, amounts, edges) / result._array_macs
 
 
-def port_utilisation(result: ResultData, port: str, is_write: bool, edges: np.ndarray) -> np.ndarray:
+def mac_peak(result: ResultData) -> float:
+    """The most MACs in a cycle. A U85 skips half of those of 2:4 sparse weights, so it gets through twice as many."""
+    slices = result._slices["mac"]
+    busy = np.bincount(slices["step"], slices["busy"], len(result.ops))
+    beats_dense = np.array([op.macs for op in result.ops]) > busy * result._array_macs
+    is_sparse = NPUS[result.npu].is_u85 and (beats_dense & (busy > 0)).any()
+    return result._array_macs * (2 if is_sparse else 1)
+
+
+def bus_utilisation(result: ResultData, port: str, is_write: bool, edges: np.ndarray) -> np.ndarray:
     """Data beats in one direction, as a share of one a cycle on each port of the kind."""
-    traffic = result._traffic
-    records = traffic[(traffic["port"] == PORTS.index(port)) & (traffic["is_write"] == is_write)]
-    return rate(records, records["beats"], edges) / NPUS[result.npu].ports(port)
+    records, ports = _records(result, port, is_write), NPUS[result.npu].ports(port)
+    if not len(records):
+        return np.zeros(len(edges) - 1)
+    return _shares(traffic.beats_by(records, ports * port_speed(result, port), edges), edges, ports)
+
+
+def port_utilisation(result: ResultData, port: str, is_write: bool, edges: np.ndarray) -> np.ndarray:
+    """The same, to be held against `port_cap`. If that is a cap for each period, this is the mean of each period."""
+    records, ports = _records(result, port, is_write), NPUS[result.npu].ports(port)
+    period = cap_period(result, port)
+    if not (period and len(records)):
+        return bus_utilisation(result, port, is_write, edges)
+    totals = traffic.period_beats_by(result, records, ports * port_cap(result, port), period, edges)
+    return _shares(totals, edges, ports)
+
+
+def _records(result: ResultData, port: str, is_write: bool) -> np.ndarray:
+    records = result._traffic
+    return records[(records["port"] == PORTS.index(port)) & (records["is_write"] == is_write)]
+
+
+def _shares(totals: np.ndarray, edges: np.ndarray, ports: int) -> np.ndarray:
+    return np.diff(totals).clip(min=0) / np.diff(edges) / ports  # rounding can leave a hair below zero

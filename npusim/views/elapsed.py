@@ -43,6 +43,10 @@ class Elapsed:
         """The tick at which that cycle of the NPU begins."""
         return cycle + sum(pause.end - pause.start for pause in self.pauses if pause.cycle <= cycle)
 
+    def cycle_at(self, tick: int) -> int:
+        """How many cycles the NPU has counted by that tick."""
+        return tick - sum(min(pause.end, tick) - pause.start for pause in self.pauses if pause.start < tick)
+
 
 def elapsed_of(result: ResultData) -> Elapsed:
     """The host's time is known only as a sum for each run of a stream, so all of it comes before that run."""

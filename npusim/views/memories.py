@@ -1,5 +1,6 @@
 """What lies in SRAM and behind each port, and how fast a port can be. On a board, its memories decide."""
 
+from npudriver.driver import DEFAULT_LIMITS
 from npudriver.npus import NPUS
 from npusim.boards.board import BoardMemory
 from npusim.boards.system import shares_cap
@@ -44,14 +45,39 @@ def title_in(result: ResultData, cause: str) -> str:
 
 
 def port_cap(result: ResultData, port: str) -> float:
-    """The beats a cycle that the system allows all the ports of a kind, as a share of one each."""
-    settings = result.system.port(port)
-    ports = NPUS[result.npu].ports(port)
-    cap = settings.beats_per_cycle
-    if settings.period and settings.bandwidth_cap and shares_cap(port):
-        cap = min(cap, settings.bandwidth_cap / settings.period / ports)
-    if memories := memories_behind(result, port):
-        # Each memory works by itself, so their rates add up.
-        bytes_a_second = sum(memory.sustained_bytes_per_second(settings.max_burst) for memory in memories)
-        cap = min(cap, bytes_a_second / (result.system.clock * result._bus_bytes * ports))
-    return cap
+    """The beats a cycle that all the ports of a kind can keep up, as a share of one each."""
+    return min(port_speed(result, port), _throttled_share(result, port))
+
+
+def cap_period(result: ResultData, port: str) -> int:
+    """The cycles over which `port_cap` holds, or 0 if it holds at every moment."""
+    return result.system.port(port).period if _throttled_share(result, port) < port_speed(result, port) else 0
+
+
+def port_speed(result: ResultData, port: str) -> float:
+    """As `port_cap`, but for the moments in which no pulse or cap holds the port back."""
+    memories = memories_behind(result, port)
+    if not memories:
+        return 1.0
+    # Each memory works by itself, so their rates add up.
+    burst_bytes = result.system.port(port).max_burst
+    bytes_a_second = sum(memory.sustained_bytes_per_second(burst_bytes) for memory in memories)
+    return min(1.0, bytes_a_second / (result.system.clock * result._bus_bytes * NPUS[result.npu].ports(port)))
+
+
+def _throttled_share(result: ResultData, port: str) -> float:
+    """Pulses and the cap admit whole bursts, so more beats pass in a period than their settings say."""
+    settings, npu = result.system.port(port), NPUS[result.npu]
+    if not settings.period:
+        return 1.0
+    burst = max(1, settings.max_burst // result._bus_bytes)
+    limits = DEFAULT_LIMITS[npu.family.name][port]
+    outstanding = settings.max_reads or limits.reads
+    if port == "sram" or npu.family.ext_writable:
+        outstanding = max(outstanding, settings.max_writes or limits.writes)
+    # The data of the bursts that are outstanding at the end of a pulse comes after it.
+    beats: float = min(settings.pulse_on * burst, settings.pulse_on + (outstanding + 1) * burst)
+    if settings.bandwidth_cap:
+        sharing = npu.ports(port) if shares_cap(port) else 1
+        beats = min(beats, (settings.bandwidth_cap - 1 + burst) / sharing)
+    return beats / settings.period

@@ -109,7 +109,7 @@ def _counters(elapsed: Elapsed, bins: int) -> Iterator[Event]:
     shares = {"MAC utilisation": activity.mac_utilisation(result, edges)}
     for port in PORTS:
         for is_write, direction in ((False, "reads"), (True, "writes")):
-            shares[f"{activity.PORT_TITLES[port]} {direction}"] = activity.port_utilisation(
+            shares[f"{activity.PORT_TITLES[port]} {direction}"] = activity.bus_utilisation(
                 result, port, is_write, edges
             )
     times = [microseconds(result, tick) for tick in edges.tolist()]
@@ -216,6 +216,7 @@ def _arguments(elapsed: Elapsed, turn: Turn) -> dict[str, Any]:
     arguments |= {"start_cycle": turn.start - int(elapsed.delays[turn.op]), "cycles": turn.end - turn.start}
     if turn.busy is not None:
         return arguments | {"busy_cycles": turn.busy}
+    arguments["on_critical_path"] = bool(op.causes)
     details = {
         "stream_offset": op.offset is not None and f"{op.offset:#x}",
         **op.feature_maps,

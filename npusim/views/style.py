@@ -88,7 +88,7 @@ def format_of(path: files.PathLike) -> str:
     return suffix
 
 
-def _settle_layout(figure: Figure) -> None:
+def settle_layout(figure: Figure) -> None:
     """The layout solver's last digits vary from call to call, and an SVG's identifiers are made from them."""
     if engine := figure.get_layout_engine():
         if figure.axes:  # a note has none
@@ -101,7 +101,7 @@ def _settle_layout(figure: Figure) -> None:
 
 def rendered(figure: Figure, file_format: str) -> bytes:
     """As 'png', 'svg' or 'pdf'. In the last two, text can be searched and copied."""
-    _settle_layout(figure)
+    settle_layout(figure)
     content = io.BytesIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "npusim", "pdf.fonttype": 42}):
         figure.savefig(content, format=file_format, metadata=_METADATA[file_format])

@@ -136,6 +136,12 @@ def test_a_zoom_finds_the_npus_cycles_or_a_layer_in_real_time(zoom, shown):
     assert plots.plot_timeline(MIXED, **zoom).axes[0].get_xlim() == shown
 
 
+def test_the_npus_cycles_are_marked_where_they_come_in_time():
+    [second] = plots.plot_timeline(MIXED).axes[-1].child_axes
+    marks = {label.get_text(): label.get_position()[0] for label in second.get_xticklabels()}
+    assert marks == {"0": 500, "100": 1700, "300": 1900}
+
+
 def test_a_zoom_that_has_nothing_to_show_is_refused():
     with pytest.raises(Error, match="is untimed"):
         plots.plot_timeline(MIXED, layer="lawless")
@@ -147,6 +153,8 @@ def test_the_bars_of_the_layers_have_the_cpus_operators():
     [axes] = plots.plot_layers(MIXED).axes
     drawn = {each.get_label(): sum(each.datavalues) for each in axes.containers}
     assert drawn == pytest.approx({"mac": 100, "output": 300, "optimised": 300, "reference": 900})
+    assert list(axes.lines[0].get_ydata()) == [0, 2, 3]  # the rows that are marked as the CPU's
+    assert [label.get_text() for label in axes.get_yticklabels()][::4] == ["before (cpu, on CPU)", "add (elementwise)"]
     assert [text.get_text().strip() for text in axes.texts][2:4] == ["untimed", "9.00 \N{MICRO SIGN}s (45.0%)"]
 
 
@@ -154,7 +162,7 @@ def test_the_bars_of_the_layers_have_the_cpus_operators():
 def test_a_run_without_the_npu_is_drawn_with_its_names_as_text(tmp_path, kind):
     handmade.cpu_only().write_plot(tmp_path / "plot.svg", kind)
     texts = list(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
-    assert {"before", "conv", ODD_NAME, "add", "CPU, optimised"} <= set(texts)
+    assert {"before (cpu)", "conv (cpu)", f"{ODD_NAME} (cpu)", "add (cpu)", "CPU, optimised"} <= set(texts)
     assert any("latency 100 \N{MICRO SIGN}s" in text for text in texts)
 
 

@@ -11,10 +11,10 @@ from npusim.results.data import ResultData
 from npusim.results.records import DMA
 from npusim.views.elapsed import HOST_LANE, Elapsed
 from npusim.views.plots.names import Labels
-from npusim.views.plots.parts import SMALL
-from npusim.views.style import CAUSE_COLOURS, FAINT, GREY, INK, KERNEL_COLOURS, tidy
+from npusim.views.plots.parts import SMALL, colour_of
+from npusim.views.style import FAINT, GREY, INK, KERNEL_COLOURS, tidy
 
-_MOST_NAMES, _NAME_WIDTH = 24, 32
+_MOST_NAMES, _NAME_WIDTH = 24, 24
 # As shares of the width. The names slant to the right, so the last must start short of the edge.
 _NAME_GAP, _LAST_NAME, _LEAST_OUTLINED, _LEAST_NAMED = 0.026, 0.975, 0.004, 0.008
 _NAME_HEIGHT, _BEND = 0.21, 0.04  # in inches above the band
@@ -68,7 +68,7 @@ def draw_layer_band(axes: Axes, result: ResultData, stretches: list[Stretch], st
     for each, middle, place in zip(named, middles, _spaced(middles), strict=True):
         leader = [middle, middle, place, place], [0, _BEND, _NAME_HEIGHT - _BEND, _NAME_HEIGHT]
         axes.plot(*leader, transform=above, color=GREY, linewidth=0.5, clip_on=False, in_layout=False)
-        name = labels.of(each.layer, _NAME_WIDTH)
+        name = labels.with_type(each.layer, _NAME_WIDTH)
         axes.text(
             place,
             _NAME_HEIGHT + _BEND,
@@ -84,7 +84,7 @@ def draw_layer_band(axes: Axes, result: ResultData, stretches: list[Stretch], st
 def _colour(result: ResultData, number: int) -> str:
     layer = result.layers[number]
     if layer.timed:
-        return CAUSE_COLOURS.get(layer.bound or "", FAINT)
+        return colour_of(layer)
     return KERNEL_COLOURS.get(result.ops[layer.ops[0]].mode, FAINT)
 
 

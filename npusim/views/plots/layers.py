@@ -12,12 +12,12 @@ from npusim.results.data import ResultData
 from npusim.support.text import time_text
 from npusim.views.elapsed import time_unit
 from npusim.views.layer_times import UNTIMED, LayerTime, costliest_first, is_npu_alone, layer_times
-from npusim.views.plots import parts
+from npusim.views.plots import parts, scales
 from npusim.views.plots.names import Labels
-from npusim.views.style import CAUSE_COLOURS, FAINT, FONT_SIZE, GREY, INK, KERNEL_COLOURS, tidy
+from npusim.views.style import CAUSE_COLOURS, FAINT, FONT_SIZE, GREY, INK, KERNEL_COLOURS, OFF_PATH_TITLE, tidy
 
-_MOST_ROWS, _MOST_COLUMNS, _NAME_WIDTH = 30, 200, 48
-_ROW, _OVERVIEW, _MARGINS = 0.2, 1.7, 1.2  # inches
+_MOST_ROWS, _MOST_COLUMNS, _NAME_WIDTH = 30, 200, 44
+_ROW, _OVERVIEW, _MARGINS = 0.2, 1.7, 1.5  # inches
 
 
 class _Series(NamedTuple):
@@ -47,7 +47,9 @@ def plot_layers(result: ResultData) -> Figure:
         share = f"{sum(each.share or 0 for each in costliest):.0%} of the {'cycles' if in_cycles else 'latency'}"
         overview.set_title(f"All {len(times):,} layers", loc="left", size=FONT_SIZE, color=INK)
         rows.set_title(f"The costliest {_MOST_ROWS}: {share}", loc="left", size=FONT_SIZE, color=INK)
-    parts.add_key(figure, parts.cause_colours(result, result.causes) | parts.kernel_colours(times))
+    colours = parts.cause_colours(result, result.causes) | parts.kernel_colours(times)
+    is_marked = result.cycles and any(not each.layer.timed for each in times)
+    parts.add_key(figure, colours, marks=[parts.cpu_key()] if is_marked else [])
     return figure
 
 
@@ -67,6 +69,8 @@ def _series(result: ResultData, times: list[LayerTime]) -> list[_Series]:
 def _cost_text(timed: LayerTime, in_cycles: bool) -> str:
     if timed.seconds is None:
         return UNTIMED
+    if timed.layer.timed and not timed.layer.cycles:
+        return OFF_PATH_TITLE
     cost = f"{timed.layer.cycles:,}" if in_cycles else parts.with_micro_sign(time_text(timed.seconds))
     return f"{cost} ({timed.share:.1%})"
 
@@ -79,13 +83,18 @@ def _draw_rows(axes: Axes, result: ResultData, times: list[LayerTime], in_cycles
         totals += ticks
     for row, each in enumerate(times):
         axes.text(totals[row], row, f"  {_cost_text(each, in_cycles)}", va="center", size=parts.SMALL, color=GREY)
+    if result.cycles and (on_cpu := [row for row, each in enumerate(times) if not each.layer.timed]):
+        axes.plot([0] * len(on_cpu), on_cpu, **parts.CPU_MARKER, clip_on=False, in_layout=False)
     labels = Labels(result)
-    axes.set_yticks(rows, [labels.of(each.number, _NAME_WIDTH) for each in times])
+    axes.set_yticks(rows, [labels.with_type(each.number, _NAME_WIDTH) for each in times])
     axes.set_ylim(len(times) - 0.4, -0.6)
     if in_cycles:
-        parts.cycle_axis(axes, 0, totals.max() * 1.17, "NPU cycles on the critical path")
+        scales.cycle_axis(axes, 0, totals.max() * 1.2, "NPU cycles on the critical path")
+        scales.add_time_axis(axes, result)
     else:
-        parts.time_axis(axes, result, 0, totals.max() * 1.2 or 1, "Time on the critical path")
+        scales.time_axis(axes, result, 0, totals.max() * 1.25 or 1, "Time on the critical path")
+        if result.cycles:
+            scales.add_cycle_axis(axes, "Cycles of the NPU's clock")
     axes.grid(axis="x", color=FAINT, linewidth=0.5)
     tidy(axes)
     axes.tick_params(left=False)
@@ -108,3 +117,10 @@ def _draw_overview(axes: Axes, result: ResultData, times: list[LayerTime], in_cy
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.yaxis.set_major_formatter("{x:,.10g}")
     tidy(axes)
+    if in_cycles:
+        scales.add_scale_on_right(axes, 1 / unit.ticks, f"Time, {unit.name}")
+    elif result.cycles:
+        scales.add_scale_on_right(axes, unit.ticks, "Cycles of the NPU's clock")
+        on_cpu = [each.number for each in times if not each.layer.timed]
+        # Above the bars, since a quick or an untimed operator has none to see.
+        axes.plot(on_cpu, [1] * len(on_cpu), **parts.CPU_MARKER, **parts.by_share_of_height(axes))

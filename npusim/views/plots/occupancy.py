@@ -41,13 +41,6 @@ def _joined(pieces: Iterable[Tenancy]) -> list[Tenancy]:
     return whole
 
 
-def bytes_in_use(held: list[Tenancy]) -> tuple[np.ndarray, np.ndarray]:
-    """The cycles at which the amount changes, and the amount from each of them on."""
-    sizes = np.array([each.high - each.low for each in held])
-    cycles, places = np.unique([each.start for each in held] + [each.end for each in held], return_inverse=True)
-    return cycles, np.bincount(places, np.concatenate([sizes, -sizes])).cumsum().astype(int)
-
-
 def _follow(result: ResultData, memory: int, part: list[int]) -> Iterator[Tenancy]:
     ops = {index: result.ops[index] for index in part}
     began, ended = min(op.start for op in ops.values()), max(op.end for op in ops.values())

@@ -1,26 +1,46 @@
-"""What several plots of a result have: a heading, a key, layers' labels and an axis of cycles."""
+"""What several plots of a result have: a heading, a key, and the layers' colours and marks."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
+from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
 from npusim.results.data import ResultData
+from npusim.results.records import Layer
 from npusim.support.text import shorten, time_text
-from npusim.views.elapsed import time_unit
 from npusim.views.latency_text import latency_text
 from npusim.views.layer_times import LayerTime, is_cpu_only, is_npu_alone
 from npusim.views.memories import title_in
-from npusim.views.style import CAUSE_COLOURS, FAINT, FONT_SIZE, GREY, INK, KERNEL_COLOURS, new_figure, plain
+from npusim.views.style import (
+    CAUSE_COLOURS,
+    FONT_SIZE,
+    GREY,
+    INK,
+    KERNEL_COLOURS,
+    OFF_PATH_COLOUR,
+    OFF_PATH_TITLE,
+    new_figure,
+    plain,
+)
 
 WIDTH = 12  # inches
 SMALL = FONT_SIZE - 1
 LETTERS_ACROSS = 145  # of small text, in a plot of the whole width
+_KEY_LETTERS, _LETTERS_A_HANDLE = 185, 5  # that fit in a line of the key, and that a swatch takes
 _HEADING = 0.6  # inches
+CPU_MARKER: dict[str, Any] = {
+    "marker": "D",
+    "markersize": 5.5,
+    "color": KERNEL_COLOURS["optimised"],
+    "markeredgecolor": "white",
+    "markeredgewidth": 0.6,
+    "linestyle": "",
+}
 
 
 def headed_figure(result: ResultData, subject: str, height: float) -> Figure:
@@ -57,13 +77,17 @@ def note_figure(result: ResultData, subject: str, note: str) -> Figure:
     return figure
 
 
-def add_key(figure: Figure, colours: dict[str, str], title: str = "") -> None:
-    handles = [Patch(color="none", label=title)] * bool(title)
+def add_key(figure: Figure, colours: dict[str, str], title: str = "", marks: Sequence[Line2D] = ()) -> None:
+    handles: list[Patch | Line2D] = [Patch(color="none", label=title)] * bool(title)
     handles += [Patch(color=colour, label=label) for label, colour in colours.items()]
+    handles += marks
+    letters = sum(len(str(handle.get_label())) + _LETTERS_A_HANDLE for handle in handles)
+    if not handles:
+        return
     figure.legend(
         handles=handles,
         loc="outside lower center",
-        ncols=len(handles),
+        ncols=math.ceil(len(handles) / math.ceil(letters / _KEY_LETTERS)),
         frameon=False,
         fontsize=SMALL,
         labelcolor=INK,
@@ -73,29 +97,29 @@ def add_key(figure: Figure, colours: dict[str, str], title: str = "") -> None:
     )
 
 
+def by_share_of_height(axes: Axes) -> dict[str, Any]:
+    """Options for a mark that is placed along the data's axis, at a share of the height. It may cross the frame."""
+    return {"transform": axes.get_xaxis_transform(), "clip_on": False, "in_layout": False}
+
+
+def cpu_key() -> Line2D:
+    return Line2D([], [], label="CPU operator", **CPU_MARKER)
+
+
+def colour_of(layer: Layer) -> str:
+    """Of one on the NPU."""
+    return CAUSE_COLOURS.get(layer.bound or "", OFF_PATH_COLOUR)
+
+
 def cause_colours(result: ResultData, causes: Iterable[str | None]) -> dict[str, str]:
     shown = set(causes)
     colours = {title_in(result, cause): colour for cause, colour in CAUSE_COLOURS.items() if cause in shown}
-    return colours | ({"off the critical path": FAINT} if None in shown else {})
+    return colours | ({OFF_PATH_TITLE: OFF_PATH_COLOUR} if None in shown else {})
 
 
 def kernel_colours(times: Iterable[LayerTime]) -> dict[str, str]:
     shown = {each.kernel for each in times}
     return {f"CPU, {kernel}": colour for kernel, colour in KERNEL_COLOURS.items() if kernel in shown}
-
-
-def cycle_axis(axes: Axes, start: float, end: float, label: str = "NPU cycles") -> None:
-    axes.set(xlim=(start, end), xlabel=label)
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter("{x:,.0f}")
-
-
-def time_axis(axes: Axes, result: ResultData, start: float, end: float, label: str = "Time") -> None:
-    """For data in ticks of the NPU's clock. The marks fall on round times."""
-    unit = time_unit(result, end)
-    marks = np.asarray(MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(start / unit.ticks, end / unit.ticks))
-    axes.set_xticks(marks * unit.ticks, [f"{mark:,.10g}" for mark in marks])
-    axes.set(xlim=(start, end), xlabel=f"{label}, {unit.name}")
 
 
 def with_micro_sign(time: str) -> str:

@@ -13,8 +13,8 @@ from npusim.results.data import ResultData
 from npusim.views import activity
 from npusim.views.elapsed import Elapsed, elapsed_of
 from npusim.views.layer_times import layer_times
-from npusim.views.memories import port_cap
-from npusim.views.plots import parts
+from npusim.views.memories import cap_period, port_cap, port_speed
+from npusim.views.plots import parts, scales
 from npusim.views.plots.cpu_lanes import cpu_lanes_of, draw_cpu_lanes
 from npusim.views.plots.layer_band import Stretch, draw_layer_band, stretches_of
 from npusim.views.plots.parts import SMALL
@@ -25,11 +25,12 @@ from npusim.views.style import FAINT, FONT_SIZE, GREY, INK, LANE_COLOURS, PORT_C
 _LANE_BINS, _CURVE_BINS = 640, 320
 _LANE_HEIGHT = 0.76
 _LEAST_DIVIDED = 1 / 250  # of the width; the lines around narrower layers would hide the lanes
+_LEAST_PERIODS = 4  # of a cap; the means of fewer would hide when the transfers happen
 # The rows' heights, in proportion to each other.
 _BAND, _CPU_LANE = 0.42, 0.6
 _NPU_ROWS = {"units": 3, "macs": 1, "sram": 1.3, "ext": 1.1}
 # The figure's, in inches.
-_WITH_NPU, _WITHOUT_NPU, _FOR_A_CPU_LANE = 6.6, 2.7, 0.4
+_WITH_NPU, _WITHOUT_NPU, _FOR_A_CPU_LANE = 7.4, 3.1, 0.4
 
 
 def plot_timeline(result: ResultData, *, cycles: tuple[int, int] | None = None, layer: str | None = None) -> Figure:
@@ -62,9 +63,11 @@ def plot_timeline(result: ResultData, *, cycles: tuple[int, int] | None = None, 
     *_, lowest = rows.values()
     lowest.tick_params(bottom=True)
     if elapsed.pauses:
-        parts.time_axis(lowest, result, start, end)
+        scales.time_axis(lowest, result, start, end)
+        scales.add_npu_cycle_axis(lowest, elapsed)
     else:
-        parts.cycle_axis(lowest, start, end)
+        scales.cycle_axis(lowest, start, end)
+        scales.add_time_axis(lowest, result)
     _add_key(figure, result, stretches)
     return figure
 
@@ -76,7 +79,7 @@ def _draw_npu(rows: dict[str, Axes], elapsed: Elapsed, stretches: list[Stretch],
     edges = _edges(start, end, _CURVE_BINS)
     _draw_macs(rows["macs"], result, edges)
     for port in PORTS:
-        _draw_port(rows[port], result, port, edges)
+        _draw_port(rows[port], result, port, edges, elapsed.cycle_at(end) - elapsed.cycle_at(start))
     for name in ("macs", *PORTS):
         rows[name].tick_params(axis="y", labelsize=SMALL - 1, labelcolor=GREY)
 
@@ -118,29 +121,33 @@ def _draw_lanes(axes: Axes, result: ResultData, edges: np.ndarray) -> None:
     _side_note(axes, "solid: working\npale: stalled\ngrey: idle")
 
 
-def _draw_share(axes: Axes, share: np.ndarray, edges: np.ndarray, colour: str) -> None:
-    _fill(axes, share.clip(-1, 1), edges, 0, colour)
-
-
 def _draw_macs(axes: Axes, result: ResultData, edges: np.ndarray) -> None:
     share = activity.mac_utilisation(result, edges)
-    _draw_share(axes, share, edges, LANE_COLOURS["mac"])
-    _label_row(axes, "MAC utilisation", 0, 1)
+    _fill(axes, share, edges, 0, LANE_COLOURS["mac"])
+    _label_row(axes, "MAC utilisation", 0, activity.mac_peak(result) / result._array_macs)
     _side_note(axes, f"mean: {share.mean():.1%}")
 
 
-def _draw_port(axes: Axes, result: ResultData, port: str, edges: np.ndarray) -> None:
+def _draw_port(axes: Axes, result: ResultData, port: str, edges: np.ndarray, npu_cycles: int) -> None:
     """A port with a low cap gets a scale on which it can be seen to reach it."""
-    reads, writes = (activity.port_utilisation(result, port, is_write, edges) for is_write in (False, True))
-    cap = port_cap(result, port)
+    period = cap_period(result, port)
+    is_within_periods = npu_cycles < _LEAST_PERIODS * period
+    measure = activity.bus_utilisation if is_within_periods else activity.port_utilisation
+    reads, writes = (measure(result, port, is_write, edges) for is_write in (False, True))
+    cap = port_speed(result, port) if is_within_periods else port_cap(result, port)
     top = min(1, math.ceil(20 * max(cap * 1.1, reads.max(), writes.max())) / 20)
-    _draw_share(axes, reads, edges, PORT_COLOURS[port])
-    _draw_share(axes, -writes, edges, tint(PORT_COLOURS[port], 0.55))
+    _fill(axes, reads, edges, 0, PORT_COLOURS[port])
+    _fill(axes, -writes, edges, 0, tint(PORT_COLOURS[port], 0.55))
     _label_row(axes, activity.PORT_TITLES[port], -top if writes.any() else 0, top)
     notes = ["up: reads", "down: writes"] if writes.any() else ["reads"]
     if cap < 0.99:
-        axes.axhline(cap, color=INK, linewidth=0.7, linestyle="--")
-        notes.append(f"dashes: nominal\ncap, {cap * 100:.3g}%")
+        for level in (cap, -cap) if writes.any() else (cap,):
+            axes.axhline(level, color=INK, linewidth=0.7, linestyle="--")
+        notes.append(f"dashes: cap, {cap * 100:.3g}%")
+    if is_within_periods:
+        notes.append(f"cap: {port_cap(result, port) * 100:.3g}% of each\n{period:,} cycles")
+    elif period:
+        notes.append(f"of each {period:,} cycles")
     _side_note(axes, "\n".join(notes))
 
 

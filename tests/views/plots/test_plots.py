@@ -5,18 +5,19 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import to_rgb
+from matplotlib.colors import to_hex, to_rgb
 
 from npusim import Result, Simulator
 from npusim.demo.graph import Graph, Quantization
 from npusim.demo.layers import conv
-from npusim.hw.timeline import SLICE
+from npusim.hw.timeline import CHANNELS, SLICE
 from npusim.results.records import Access, MemoryUse, Op, Source
 from npusim.views import activity, plots
+from npusim.views.plots.in_use import amounts_of
 from npusim.views.plots.names import Labels
-from npusim.views.plots.occupancy import GIVEN, bytes_in_use, tenancies
+from npusim.views.plots.occupancy import GIVEN, tenancies
 from npusim.views.plots.zoom import window_of
-from npusim.views.style import CAUSE_COLOURS
+from npusim.views.style import CAUSE_COLOURS, OFF_PATH_COLOUR, OFF_PATH_TITLE
 
 KINDS = ("timeline", "layers", "roofline", "sram")
 ODD_NAME = "</script>$x_1$,=1+1"
@@ -56,7 +57,9 @@ def test_a_name_stays_text_and_a_saved_trace_gives_the_same_plot(one_layer, tmp_
 
 def test_the_timeline_names_each_layer_and_draws_the_busy_cycles(demo):
     band, lanes, macs, *_ = plots.plot_timeline(demo).axes
-    assert [text.get_text() for text in band.texts] == [layer.name for layer in demo.layers]
+    assert [text.get_text() for text in band.texts] == [
+        layer.name if layer.name == "softmax" else f"{layer.name} ({layer.operator.lower()})" for layer in demo.layers
+    ]
     values, edges, floor = [patch for patch in lanes.patches if patch.get_gid() == "mac"][-1].get_data()
     height = lanes.patches[0].get_height()
     assert (values - floor) @ np.diff(edges) / height == pytest.approx(demo.counters["MAC_ACTIVE"], rel=0.01)
@@ -72,9 +75,11 @@ def test_the_bars_add_up_to_the_cycles_of_each_cause(demo):
 def test_the_roofline_places_a_layer_under_the_ports_limits(one_layer):
     macs = 8 * 8 * 16 * 3 * 3 * 16
     sram, ext, _ = plots.plot_roofline(one_layer).axes
-    for axes, port, bytes_a_cycle in ((sram, "sram", 8), (ext, "ext", 1)):
+    commands = 8 * one_layer._traffic["beats"][one_layer._traffic["channel"] == CHANNELS.index("command")].sum()
+    # The flash allows 50 beats in 400 cycles, and a burst of 8 may begin at the last of them.
+    for axes, port, others, bytes_a_cycle in ((sram, "sram", 0, 8), (ext, "ext", commands, 8 * 57 / 400)):
         [point] = axes.collections[0].get_offsets().tolist()
-        assert point == pytest.approx([macs / one_layer.traffic[port].read_bytes, macs / one_layer.cycles])
+        assert point == pytest.approx([macs / (one_layer.traffic[port].read_bytes - others), macs / one_layer.cycles])
         assert axes.lines[0].get_xydata()[1].tolist() == pytest.approx([128 / bytes_a_cycle, 128], rel=0.01)
 
 
@@ -98,13 +103,29 @@ def test_bytes_are_held_from_their_write_to_their_last_read(demo):
         (0, 50, 3, 30, 50),
         (100, 120, 4, 40, 50),
     ]
-    assert np.stack(bytes_in_use(held), 1).tolist() == [[0, 200], [20, 200], [30, 150], [40, 170], [50, 0]]
 
 
 def test_the_peak_holds_the_largest_layers_tensors_and_fits_the_arena(demo):
     expanded, residual = 12 * 12 * 72, 12 * 12 * 24
     arena = next(memory.size for memory in demo.memories if memory.role == "arena")
-    assert 2 * expanded + residual <= bytes_in_use(tenancies(demo))[1].max() <= arena
+    assert 2 * expanded + residual <= max(each.nbytes for each in amounts_of(demo, "arena")) <= arena
+
+
+@pytest.mark.parametrize("kind", ["timeline", "layers", "sram"])
+def test_time_stands_beside_cycles(demo, kind):
+    [second] = getattr(plots, f"plot_{kind}")(demo).axes[-1].child_axes
+    marks = {float(label.get_text()): label.get_position()[0] for label in second.get_xticklabels()}
+    assert second.get_xlabel() == "Time, \N{MICRO SIGN}s" and len(marks) > 2
+    assert marks == pytest.approx({microseconds: 500 * microseconds for microseconds in marks})
+
+
+def test_a_layer_off_the_critical_path_has_the_colour_of_no_cause(demo):
+    hidden = replace(demo, ops=[op._replace(causes={}) if op.layer == 1 else op for op in demo.ops])
+    timeline, roofline = plots.plot_timeline(hidden), plots.plot_roofline(hidden)
+    for figure, place in ((timeline, 1), (roofline, -1)):
+        assert to_hex(figure.axes[0].collections[0].get_facecolors()[place]) == OFF_PATH_COLOUR.lower()
+        assert OFF_PATH_TITLE in [text.get_text() for text in figure.legends[0].get_texts()]
+    assert plots.plot_layers(hidden).axes[0].texts[1].get_text().strip() == OFF_PATH_TITLE
 
 
 def test_a_zoom_shows_the_range_or_the_layers(demo):
@@ -175,7 +196,9 @@ def test_a_model_on_the_cpu_gets_a_note_in_place_of_each_plot_of_the_npu(tmp_pat
     for kind in ("roofline", "sram"):
         figure = getattr(plots, f"plot_{kind}")(result)
         assert (figure.axes, "NPU" in figure.texts[-1].get_text()) == ([], True)
-    assert [text.get_text() for text in plots.plot_timeline(result, layer="wide").axes[0].texts] == ["wide"]
+    assert [text.get_text() for text in plots.plot_timeline(result, layer="wide").axes[0].texts] == [
+        "wide (conv_2d, on CPU)"
+    ]
     untimed = replace(result, ops=[op._replace(cpu_seconds=None) for op in result.ops])
     for plot in (plots.plot_timeline, plots.plot_layers):
         assert "nothing on the CPU is timed" in plot(untimed).texts[-1].get_text()
