@@ -43,7 +43,7 @@ class Sweep(list[Row]):
 
     def write_plot(self, path: files.PathLike, limits: str | None = None) -> None:
         """Draws the latency against the keys that were varied, as PNG, SVG or PDF, with any time in `limits`."""
-        from npusim.explore.sweeps.plot import sweep_figure
+        from npusim.explore.sweeps.plots.latency import sweep_figure
         from npusim.views.style import save_figure
 
         most_seconds = read_limits(limits).get("latency") if limits else None
@@ -51,11 +51,11 @@ class Sweep(list[Row]):
 
     def write_pareto_plot(self, path: files.PathLike, limits: str | None = None) -> None:
         """Draws the Pareto rows. With `limits`, it shades what lies past them and rings the smallest row within."""
-        from npusim.explore.sweeps.plot import pareto_figure
+        from npusim.explore.sweeps.plots.pareto import pareto_figure
         from npusim.views.style import save_figure
 
-        answer = (read_limits(limits), self.smallest(limits)) if limits else ()
-        save_figure(pareto_figure(self, *answer), path)
+        most, smallest = (read_limits(limits), self.smallest(limits)) if limits else (None, None)
+        save_figure(pareto_figure(self, most, smallest, self.varied), path)
 
 
 def _size(row: Row) -> tuple[Any, ...]:

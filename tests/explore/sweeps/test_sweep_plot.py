@@ -1,8 +1,12 @@
 import itertools
 
+import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
 
-from npusim.explore.sweeps.plot import pareto_figure, sweep_figure
+from npusim.explore.sweeps.plots.latency import sweep_figure
+from npusim.explore.sweeps.plots.pareto import pareto_figure
 from npusim.views.style import rendered
 from tests.explore.sweeps.rows import row_of
 
@@ -53,6 +57,32 @@ def test_the_front_shows_the_limits_and_the_answer():
     [axes] = pareto_figure(rows, {"latency": 0.005, "sram_bytes": 1 << 20}, {"m": rows[1]}).axes
     assert [shade.get_y() for shade in axes.patches] == [5]
     assert axes.lines[-1].get_xydata().tolist() == [[20, 4]]
+
+
+def test_a_point_of_the_front_is_labelled_with_what_sets_it_apart():
+    def row(ms, kib, board, reads, pareto=True):
+        settings = {"board": board, "ext.max_reads": reads, "optimise": "Size" if pareto else "Performance"}
+        return row_of(ms / 1000, sram_bytes=kib * 1024, mac_count=64, pareto=pareto, **settings)
+
+    rows = [row(8, 10, "$a$", 1), row(4, 20, "b", 2), row(4, 20, "b", 4), row(9, 30, "c", 1, pareto=False)]
+    figure = pareto_figure(rows, varied=["board", "ext.max_reads", "optimise"])
+    labels = {text.xy: text.get_text() for text in figure.axes[0].texts}
+    assert labels == {(20, 4): "b\next.max_reads=2 (+1 alike)", (10, 8): "\\$a\\$\next.max_reads=1"}
+    assert b">$a$<" in rendered(figure, "svg")
+
+
+def test_the_labels_of_a_crowded_front_keep_apart_and_inside():
+    sizes = np.sort(np.random.default_rng(0).integers(90_000, 100_000, 40)).tolist()
+    rows = [
+        row_of(900 / size, sram_bytes=size, mac_count=64, pareto=True, arena_cache_size=size) for size in set(sizes)
+    ]
+    figure = pareto_figure(rows, varied=["arena_cache_size"])
+    FigureCanvasAgg(figure).draw()
+    [axes] = figure.axes
+    boxes = [Text.get_window_extent(label) for label in axes.texts]  # without the line that leads to it
+    assert len(boxes) >= 8 and f"no room to label {len(rows) - len(boxes)} of the {len(rows)}" in axes.get_xlabel()
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    assert all(axes.bbox.contains(*corner) for box in boxes for corner in box.corners())
 
 
 def test_bars_show_the_range_the_limit_and_what_does_not_fit():

@@ -1,0 +1,1 @@
+"""Pictures of a sweep: latency against its keys, and the Pareto front."""
