@@ -49,6 +49,12 @@ class Result(ResultData):
 
         write_plot(self, path, kind, cycles=cycles, layer=layer)
 
+    def _repr_html_(self) -> str:
+        """Jupyter shows this for a result at the end of a cell."""
+        from npusim.views.notebook import cell_html
+
+        return cell_html(self, self.summary())
+
     @staticmethod
     def read_trace(path: files.PathLike) -> "Result":
         """Returns the result that wrote a trace, without its outputs."""
