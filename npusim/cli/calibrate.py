@@ -1,18 +1,13 @@
-import logging
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
 from click.core import ParameterSource
 
+from npusim.cli.calibration_progress import stages
 from npusim.cli.options import config_options, json_option
 from npusim.cli.output import print_fact, print_json
 from npusim.config import Config
-from npusim.support.text import printable
-
-_log = logging.getLogger(__name__)
 
 
 @click.command("calibrate")
@@ -53,11 +48,11 @@ def _fit(measurements: str, output: str, fit: tuple[str, ...], config: Config, a
     options = config.said()
     if _is_given("system"):  # even the default one, which then keeps the fit from starting on a preset
         options["system"] = config.system
-    with _stages("Fitting the memory system") as on_stage:
+    with stages("Fitting the memory system") as shown:
         from npusim.cli.calibration_text import print_calibration
         from npusim.explore.calibration.calibrate import calibrate
 
-        found = calibrate(measurements, keys, on_trial=_log_trial, on_stage=on_stage, **options)
+        found = calibrate(measurements, keys, on_trial=shown.trial, on_stage=shown.stage, **options)
     found.write(output)
     if as_json:
         print_json(found.to_dict())
@@ -69,10 +64,10 @@ def _fit(measurements: str, output: str, fit: tuple[str, ...], config: Config, a
 
 
 def _write_kit(folder: Path, config: Config, as_json: bool) -> None:
-    with _stages("Writing the kit") as on_stage:
+    with stages("Writing the kit") as shown:
         from npusim.demo.kit import README, TABLE, write_kit
 
-        kit = write_kit(folder, config, on_stage)
+        kit = write_kit(folder, config, shown.stage)
     if as_json:
         print_json({"version": 1, "npu": kit.npu, "board": kit.board.name, "table": str(folder / TABLE)})
         return
@@ -85,30 +80,3 @@ def _write_kit(folder: Path, config: Config, as_json: bool) -> None:
 
 def _is_given(parameter: str) -> bool:
     return click.get_current_context().get_parameter_source(parameter) is ParameterSource.COMMANDLINE
-
-
-def _log_trial(error: float) -> None:
-    _log.info("mean error %.2f%%", 100 * error)
-
-
-@contextmanager
-def _stages(first: str) -> Iterator[Callable[[str], None]]:
-    """Yields what to call with each stage. It is logged, and on a terminal shown with the time so far."""
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    display = Progress(*columns, console=console, transient=True)
-    task = display.add_task("")
-
-    def on_stage(text: str) -> None:
-        _log.info("%s", printable(text))
-        display.update(task, description=printable(text))
-
-    on_stage(first)
-    if console.is_terminal and not _log.isEnabledFor(logging.INFO):
-        with display:
-            yield on_stage
-    else:
-        yield on_stage

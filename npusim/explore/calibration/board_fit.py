@@ -1,6 +1,6 @@
 """Fits a board's memories and its host to times, and checks the result on models that were left out."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from npusim.boards.system import FEWEST_ROWS, System
 from npusim.explore.calibration.measurements import Table
 from npusim.explore.calibration.opening import open_table
 from npusim.explore.calibration.outcome import BoardMeasurement, Calibration
+from npusim.explore.calibration.progress import Progress
 from npusim.explore.calibration.provenance import inherited_clocks, sources_of
 from npusim.explore.calibration.regression import LeftOut, Regression
 from npusim.explore.calibration.runs import Observation, Run
@@ -21,6 +22,7 @@ from npusim.explore.calibration.spread import accuracy_of
 from npusim.explore.calibration.start import npu_of
 from npusim.explore.calibration.unknowns import Unknown, unknowns_of, usual_unknowns
 
+BOARD_STEPS = 4  # of `fit_board`, as its progress counts them
 # The other models fix a prediction if they leave it within so many times the noise. If too few pass, the next holds.
 _PREDICTABLE = (2, 4, np.inf)
 _COARSE = 0.03  # a measurement with more doubt than this says more of its timer, or of the CPU, than of the board
@@ -29,15 +31,6 @@ _EXPLAINED = 2.0  # so many times its doubt
 _NARROWEST_RANGE = 0.04
 _FAR_OFF = 0.25
 _WITHIN_THE_FIT = 1.1  # a fitted clock may be this factor off
-
-
-class Progress(NamedTuple):
-    on_trial: Callable[[float], object] | None = None
-    on_stage: Callable[[str], object] | None = None
-
-    def stage(self, text: str) -> None:
-        if self.on_stage:
-            self.on_stage(text)
 
 
 class _Datum(NamedTuple):
@@ -57,8 +50,8 @@ class _Predictor:
         values = {each: each.value(position) for each, position in zip(self._unknowns, point, strict=True)}
         data = [datum for datum, is_wanted in zip(self._data, rows, strict=True) if is_wanted]
         ratios = np.array([self.predicted(datum, values) / datum.observation.value for datum in data])
-        if self._progress.on_trial and rows.all():
-            self._progress.on_trial(float(np.abs(ratios - 1).mean()))
+        if rows.all():
+            self._progress.tried(float(np.abs(ratios - 1).mean()))
         return np.log(ratios)
 
     def predicted(self, datum: _Datum, values: Mapping[Unknown, float]) -> float:
@@ -72,8 +65,8 @@ class _Predictor:
 
 
 def fit_board(table: Table, fit: Sequence[str], options: Mapping[str, Any], progress: Progress) -> Calibration:
-    progress.stage("Reading the models")
-    base, runs, notes = open_table(table, options)
+    progress.next_step("reading the models")
+    base, runs, notes = open_table(table, options, progress)
     data = [_Datum(run, observation) for run in runs for observation in run.observations]
     if not data:
         raise Error(f"{table.path}: nothing in it can be fitted: {runs[0].notes[-1]}")
@@ -82,11 +75,11 @@ def fit_board(table: Table, fit: Sequence[str], options: Mapping[str, Any], prog
     given = [key_in(base, key) for key in overrides]
     unknowns = _named_unknowns(start, fit) if fit else _free_unknowns(start, runs, given)
 
-    progress.stage(f"Fitting {len(unknowns)} figures to {len(data)} measurements")
+    progress.next_step(f"fitting {len(unknowns)} figures to {len(data)} measurements")
     predictor = _Predictor(data, unknowns, progress)
     regression = Regression(unknowns, predictor.errors, np.array([each.observation.doubt for each in data]))
     regression.search()
-    progress.stage("Finding what the measurements leave open")
+    progress.next_step("finding what the measurements leave open")
     point, unfixed = regression.solution()
     values = {each: each.value(at) for each, at in zip(unknowns, point, strict=True) if each.key not in unfixed}
 
@@ -141,8 +134,8 @@ def _leave_each_out(regression: Regression, data: Sequence[_Datum], progress: Pr
     """A model is left out in all its placements at once."""
     models = {datum.run.model: datum.run.file for datum in data}
     errors, doubts = np.zeros(len(data)), np.zeros(len(data))
-    for number, (model, file) in enumerate(models.items(), 1):
-        progress.stage(f"Fitting without {file} ({number} of {len(models)})")
+    progress.next_step("checking the fit")
+    for model in progress.through(list(models), lambda model: f"fitting without {models[model]}"):
         rows = np.array([datum.run.model == model for datum in data])
         errors[rows], doubts[rows] = regression.left_out(rows)
     return LeftOut(errors, doubts)

@@ -7,10 +7,11 @@ from npudriver import files
 from npudriver.errors import Error
 from npusim.boards.board import MEMORY_KINDS
 from npusim.boards.system_files import find_system
-from npusim.explore.calibration.board_fit import Progress, fit_board
+from npusim.explore.calibration.board_fit import BOARD_STEPS, fit_board
 from npusim.explore.calibration.measurements import CYCLES, LOG, Table
 from npusim.explore.calibration.outcome import Calibration
-from npusim.explore.calibration.port_fit import PORT_SETTINGS, fit_ports
+from npusim.explore.calibration.port_fit import PORT_SETTINGS, PORT_STEPS, fit_ports
+from npusim.explore.calibration.progress import Progress
 from npusim.explore.calibration.start import board_in
 
 
@@ -27,13 +28,13 @@ def calibrate(
     `fit` names the settings to fit, in place of the usual ones. `options` are `Simulator`'s. The search starts from
     their `board` or `system`, and holds a setting in `overrides` unless `fit` names it. If they name neither and the
     file has times, it starts from the nearest preset. `on_trial` is called with the mean error of each system that is
-    tried, and `on_stage` with a few words whenever the fit of a board moves on.
+    tried, and `on_stage` with a few words whenever the fit moves on.
     """
     keys = [fit] if isinstance(fit, str) else list(fit)
     table = Table(measurements)
     if _is_for_board(table, keys, options):
-        return fit_board(table, keys, options, Progress(on_trial, on_stage))
-    return fit_ports(table, keys, options, on_trial)
+        return fit_board(table, keys, options, Progress(BOARD_STEPS, on_trial, on_stage))
+    return fit_ports(table, keys, options, Progress(PORT_STEPS, on_trial, on_stage))
 
 
 def _is_for_board(table: Table, fit: Sequence[str], options: Mapping[str, Any]) -> bool:

@@ -14,6 +14,7 @@ from npusim.boards.system import System
 from npusim.compiler.loading import load, source_in
 from npusim.config import Config
 from npusim.explore.calibration.measurements import CYCLES, LOG, Row, Table
+from npusim.explore.calibration.progress import Progress
 from npusim.explore.calibration.runs import Run, placed_for, run_of
 from npusim.explore.calibration.start import board_in, board_presets, named_board, nearest
 
@@ -27,7 +28,7 @@ class Opened(NamedTuple):
     notes: list[str]
 
 
-def open_table(table: Table, options: Mapping[str, Any]) -> Opened:
+def open_table(table: Table, options: Mapping[str, Any], progress: Progress) -> Opened:
     """`options` are `Simulator`'s."""
     config = Config(**options)
     notes = _on_columns(table)
@@ -39,12 +40,12 @@ def open_table(table: Table, options: Mapping[str, Any]) -> Opened:
     npu_name = config.npu or next(iter(table.cells_in("npu")), None)
     npu = npu_named(npu_name) if npu_name else None
     if named := config.board or options.get("system") or board_in(table):
-        opened = _opened_on(named_board(named, npu), table, rows, options)
+        opened = _opened_on(named_board(named, npu), table, rows, options, progress)
     else:
         npu = npu or _npu_of_files(table, rows)
         if npu is None:
             notes.append(f"the NPU is {DEFAULT_NPU.name}, the default; --npu names another")
-        opened = _opened_on_nearest(npu or DEFAULT_NPU, table, rows, options)
+        opened = _opened_on_nearest(npu or DEFAULT_NPU, table, rows, options, progress)
         notes.insert(0, f"the fit starts from {opened.base.name}, the nearest preset; --board names another")
 
     for run in opened.runs:
@@ -86,10 +87,11 @@ def _npu_of_files(table: Table, rows: list[Row]) -> Npu | None:
     return None
 
 
-def _opened_on(board: System, table: Table, rows: list[Row], options: Mapping[str, Any]) -> Opened:
+def _opened_on(board: System, table: Table, rows: list[Row], options: Mapping[str, Any], progress: Progress) -> Opened:
     base = _placed_as_said(board, table, rows, options)
     others = {name: value for name, value in options.items() if name not in _OF_THE_BOARD}
-    return Opened(base, [run_of(table, row, base, others) for row in rows], [])
+    tracked = progress.through(rows, lambda row: f"running {row.cells.get('file', '')} on {board.name}")
+    return Opened(base, [run_of(table, row, base, others) for row in tracked], [])
 
 
 def _placed_as_said(board: System, table: Table, rows: list[Row], options: Mapping[str, Any]) -> System:
@@ -102,7 +104,9 @@ def _placed_as_said(board: System, table: Table, rows: list[Row], options: Mappi
     return base
 
 
-def _opened_on_nearest(npu: Npu, table: Table, rows: list[Row], options: Mapping[str, Any]) -> Opened:
+def _opened_on_nearest(
+    npu: Npu, table: Table, rows: list[Row], options: Mapping[str, Any], progress: Progress
+) -> Opened:
     def has_the_memories(preset: System) -> bool:
         try:
             _placed_as_said(preset, table, rows, options)
@@ -116,7 +120,7 @@ def _opened_on_nearest(npu: Npu, table: Table, rows: list[Row], options: Mapping
     # If none has the memories, the nearest says what is wrong.
     for board in nearest(list(filter(has_the_memories, presets)) or presets, npu):
         try:
-            opened.append(_opened_on(board, table, rows, options))
+            opened.append(_opened_on(board, table, rows, options, progress))
         except Error as refusal:  # a log's ticks may suit the CPU of only some of them
             refusals.append(refusal)
     if not opened:

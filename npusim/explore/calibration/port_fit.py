@@ -1,6 +1,6 @@
 """Fits the ports of a plain system to cycles and performance counters."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +14,14 @@ from npusim.boards.system import PORTS, System
 from npusim.explore.calibration.least_squares import Fit, Point, Unknown
 from npusim.explore.calibration.measurements import CYCLES, Table
 from npusim.explore.calibration.outcome import Calibration, Measurement
+from npusim.explore.calibration.progress import Progress
 from npusim.hw.pmu_events import NEVER_IN_A_RUN
 from npusim.result import Result
 from npusim.simulator import Simulator, deployment_of
 
 _LATENCIES, _LIMITS = ("read_latency", "write_latency", "path_latency"), ("max_reads", "max_writes")
 PORT_SETTINGS = [f"{kind}.{name}" for kind in PORTS for name in (*_LATENCIES, *_LIMITS, "bandwidth_cap", "max_burst")]
+PORT_STEPS = 3  # of `fit_ports`, as its progress counts them
 _USUAL = ("read_latency", "write_latency", "max_reads", "bandwidth_cap")
 _LONGEST_LATENCY = {"sram": 256, "ext": 4096}
 _LATENCY_OFFSET = 16
@@ -27,11 +29,9 @@ _MOST_OUTSTANDING = 64
 _FEWEST_TRANSFERS = 100  # one more or less in a smaller count says little
 
 
-def fit_ports(
-    table: Table, fit: Sequence[str], options: Mapping[str, Any], on_trial: Callable[[float], object] | None
-) -> Calibration:
+def fit_ports(table: Table, fit: Sequence[str], options: Mapping[str, Any], progress: Progress) -> Calibration:
     keys = [choose(key, PORT_SETTINGS, "setting to fit") for key in fit]
-    simulators, firsts = zip(*_first_runs(table, options), strict=True)
+    simulators, firsts = zip(*_first_runs(table, options, progress), strict=True)
     npu, start = simulators[0].program.npu, simulators[0].system
     # A board's idle cycles and RAM errors are no part of a run, so the model's zeros say nothing about them.
     comparable = [event for event in firsts[0].counters if event not in NEVER_IN_A_RUN]
@@ -58,12 +58,13 @@ def fit_ports(
 
     def errors(point: Point) -> np.ndarray:
         found = (simulated(system_at(point)) - measured) / scales
-        if on_trial:
-            on_trial(float(np.abs(found).mean()))
+        progress.tried(float(np.abs(found).mean()))
         return np.sign(found) * np.log1p(np.abs(found))  # so that a start which is far too slow does not dominate
 
+    progress.next_step(f"fitting {len(keys)} setting{'s' * (len(keys) > 1)} to {len(measured)} measurements")
     search = Fit([_unknown(key, start) for key in keys], errors)
     best = search.solve()
+    progress.next_step("finding what the measurements leave open")
     system = replace(system_at(best), name=table.path.stem, notes=(), assumed=(), accuracy=None)
     counts = simulated(start), simulated(system)
     columns = (measured, *counts, *((each - measured) / scales for each in counts))
@@ -76,9 +77,10 @@ def fit_ports(
     return Calibration(npu.name, start, system, tuple(keys), search.unfixed(best), rows, tuple(dict.fromkeys(notes)))
 
 
-def _first_runs(table: Table, options: Mapping[str, Any]) -> list[tuple[Simulator, Result]]:
+def _first_runs(table: Table, options: Mapping[str, Any], progress: Progress) -> list[tuple[Simulator, Result]]:
     runs: list[tuple[Simulator, Result]] = []
-    for row in table.rows:
+    progress.next_step("reading the models")
+    for row in progress.through(table.rows, lambda row: f"running {row.cells.get('file', '')}"):
         with table.blaming(row):
             simulator = Simulator(table.file_of(row), **{**options, **row.options})
             run = simulator.estimate()

@@ -101,7 +101,8 @@ def test_the_file_says_where_each_figure_comes_from_and_what_was_measured(recove
 
 
 def test_progress_and_what_was_passed_over_are_told(recovered):
-    assert "Fitting without mixed.tflite (7 of 7)" in recovered.stages
+    assert "Step 4 of 4: fitting without mixed.tflite (7 of 7)" in recovered.stages
+    assert recovered.stages[1].startswith("Step 1 of 4: running host.tflite on ")
     said = "\n".join(recovered.found.assumptions)
     assert "have no measurement" in said and "--set cpu.core" in said and "--set clock" not in said
 

@@ -118,3 +118,24 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 def test_an_unusable_table_is_refused_with_the_cause(tmp_path, text, message):
     with pytest.raises(Error, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_shows_only_on_a_terminals_standard_error(models, tmp_path, capsys, monkeypatch, is_terminal):
+    monkeypatch.setenv("TTY_COMPATIBLE", str(int(is_terminal)))
+    monkeypatch.setenv("TERM", "xterm")
+    table = measure(models, {"ext.read_latency": 100}, ["dense", "tiny"])
+    assert main(["calibrate", str(table), "--fit", "ext.read_latency", "--json", "-o", str(tmp_path / "s.toml")]) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["version"] == 1
+    assert ("Step 3 of 3" in err and "least mean error so far is 0." in err) if is_terminal else err == ""
+
+
+def test_the_stages_count_the_files(models):
+    stages = []
+    calibrate(measure(models, {}, ["dense", "tiny"]), ["ext.read_latency"], on_stage=stages.append)
+    assert stages[1:4] == [
+        "Step 1 of 3: running dense.tflite (1 of 2)",
+        "Step 1 of 3: running tiny.tflite (2 of 2)",
+        "Step 2 of 3: fitting 1 setting to 2 measurements",
+    ]
