@@ -339,12 +339,30 @@ def test_the_cpus_operators_are_on_the_timeline_and_in_the_table(mixed):
     assert "--board" in mixed.locator("#fit").inner_text()
 
 
-def test_a_run_on_the_cpu_alone_opens_at_the_layer_in_its_address(browser, tmp_path):
-    (path := tmp_path / "r.html").write_text(html_of(handmade.cpu_only()), encoding="utf-8")
-    with opened(browser, path, PHONE, "#timeline-2") as (page, _):
-        expect_on_timeline(page, 2)
-        assert shown(page) == pytest.approx([80.3, 94.7])
-        assert page.locator("img").count() == 2
+@pytest.fixture(scope="module")
+def cpu_alone(browser, folder):
+    (path := folder / "cpu.html").write_text(html_of(handmade.cpu_only()), encoding="utf-8")
+    with opened(browser, path, PHONE, "#timeline-0") as watched:
+        yield watched.page
+
+
+def test_a_run_on_the_cpu_alone_opens_at_the_layer_in_its_address(cpu_alone):
+    expect(cpu_alone.locator("#picked-name")).to_have_text("before")
+    assert shown(cpu_alone) == pytest.approx([0, 4.8])
+    assert cpu_alone.locator("img").count() == 2
+
+
+def test_a_swipe_over_a_bar_only_scrolls_the_page(cpu_alone):
+    page = cpu_alone
+    box, top, before = bar_of(page, "CPU, optimised").bounding_box(), page.evaluate("scrollY"), shown(page)
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    finger = page.context.new_cdp_session(page)
+    finger.send("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [{"x": x, "y": y}]})
+    for moved in (30, 60, 90):
+        finger.send("Input.dispatchTouchEvent", {"type": "touchMove", "touchPoints": [{"x": x, "y": y + moved}]})
+    finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    page.wait_for_function(f"scrollY < {top}")
+    assert shown(page) == before
 
 
 def test_hidden_work_does_not_take_the_colour_of_its_commands(monkeypatch):

@@ -18,8 +18,9 @@ from npusim.views.layer_times import is_cpu_only, is_npu_alone
 from npusim.views.memories import title_in
 from npusim.views.page.answers import Verdict, fit_of, speed_of
 from npusim.views.page.colouring import cause_key, keys_in
+from npusim.views.page.curve import curve_drawing
 from npusim.views.page.rows import layer_rows
-from npusim.views.page.terms import TERMS, term
+from npusim.views.page.terms import TERMS
 from npusim.views.page.timeline import timeline_of
 from npusim.views.plots.parts import with_micro_sign
 from npusim.views.stretches import functions_text
@@ -43,6 +44,7 @@ _FILTERS = {
     "functions": functions_text,
     "percent": lambda fraction, places=1: f"{fraction:.{places}%}",
     "printable": text.printable,
+    "rough_time": lambda seconds: with_micro_sign(text.rounded_time(seconds)),
     "shell": shlex.join,
     "shorten": text.shorten,
     "size": text.size_text,
@@ -100,7 +102,7 @@ def _environment(result: ResultData) -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(_FILTERS, cause=partial(title_in, result))
-    environment.globals["term"] = term
+    environment.globals.update(curve_drawing=curve_drawing)
     return environment
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from npusim.hw.diagram import CAUSES, COMMAND_FETCH
+from npusim.hw.diagram import CAUSES
 from npusim.results.data import ResultData
+from npusim.views.bounds import shown_cause
 from npusim.views.layer_times import UNTIMED
 from npusim.views.memories import title_in
 from npusim.views.page.terms import Explanation
 from npusim.views.style import CAUSE_COLOURS, HOST_COLOUR, KERNEL_COLOURS, OFF_PATH_COLOUR, OFF_PATH_TITLE
 
-_LEAST_FETCHING = 0.5  # of the time that some work lasts, for its commands to be what bounds it
 _KERNEL_WORDS = {
     "optimised": "The operator runs on the CPU, with a kernel that is tuned for it, such as CMSIS-NN's.",
     "reference": "The operator runs on the CPU, with a kernel in plain C++ that is not tuned for it.",
@@ -62,8 +62,6 @@ def keys_in(result: ResultData) -> list[Key]:
 
 
 def bound_key(result: ResultData, causes: Mapping[str, int], duration: int) -> Key:
-    """For an operation or a layer on the NPU. Even one that is wholly hidden may be charged for its commands."""
-    counted = dict(causes)
-    if counted.get(COMMAND_FETCH.name, 0) < _LEAST_FETCHING * duration:
-        counted.pop(COMMAND_FETCH.name, None)
-    return cause_key(result, max(counted, key=counted.__getitem__)) if counted else OFF_PATH
+    """For an operation or a layer on the NPU."""
+    cause = shown_cause(causes, duration)
+    return cause_key(result, cause) if cause else OFF_PATH

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from markupsafe import Markup
-
 
 class Explanation(NamedTuple):
     title: str
@@ -88,9 +86,3 @@ TERMS = {
         "memory limits a layer. Under the flat part, the MAC array does.",
     ),
 }
-
-
-def term(words: str, name: str = "") -> Markup:
-    """The words as a button that opens an explanation: by default, that of the words themselves."""
-    name = name or words.lower().replace(" ", "-")
-    return Markup('<button type="button" class="term" popovertarget="term-{}">{}</button>').format(name, words)

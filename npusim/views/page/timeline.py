@@ -16,7 +16,7 @@ from npusim.views.memories import port_cap, title_in
 from npusim.views.page.colouring import HOST, ON_CPU, Key, bound_key, keys_in
 from npusim.views.perfetto import Turn, all_tracks
 from npusim.views.stretches import STRETCH_LANE
-from npusim.views.style import CAUSE_COLOURS, INK, PORT_COLOURS
+from npusim.views.style import CAUSE_COLOURS, GREY, INK, PORT_COLOURS
 
 _CYCLES = TimeUnit("NPU cycles", 1)
 _MOST_OUTLINED = 150  # operations; with more, the outlines would hide the bars
@@ -34,7 +34,7 @@ _CONFIG = {
     "typesetMath": False,
 }
 _CLEAR = "rgba(0,0,0,0)"  # the page's theme shows through
-_DIMMED = {"marker": {"opacity": 0.2}}  # the other layers, while one is picked
+_DIMMED = {"marker": {"opacity": 0.2}, "textfont": {"color": GREY}}  # the other layers, while one is picked
 
 
 class Span(NamedTuple):

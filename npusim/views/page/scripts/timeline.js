@@ -4,6 +4,12 @@ const CONTEXT = 0.3; // of a layer's span, which is shown on either side of it
 const NARROWEST = 1e-5; // of the run, which the axis can still label
 const AROUND_AN_INSTANT = 0.02; // of the run, for an operator that takes no time
 
+// Dimming alone would not pick out a layer whose own bars are pale.
+function edgeAt(time) {
+  const line = { width: 1, dash: "dot" };
+  return { type: "line", x0: Number(time), x1: Number(time), yref: "paper", y0: 0, y1: 1, line };
+}
+
 class Timeline {
   constructor(plot) {
     this.plot = plot;
@@ -12,6 +18,7 @@ class Timeline {
     this.end = plot.layout.xaxis.range[1];
     this.picked = null;
     this.fitScreen();
+    this.leaveTouchesToBrowser();
     this.wireButtons();
     this.wireKeys();
   }
@@ -20,17 +27,16 @@ class Timeline {
     const { margin, font } = this.plot.layout;
     const wideMargins = { "margin.l": margin.l, "margin.r": margin.r, "font.size": font.size };
     const isNarrow = matchMedia("(max-width: 760px)");
-    const isTouched = matchMedia("(pointer: coarse)");
-    const fit = () =>
-      Plotly.relayout(this.plot, {
-        ...(isNarrow.matches ? NARROW_MARGINS : wideMargins),
-        dragmode: isTouched.matches ? false : "zoom", // a finger must be able to scroll the page
-      });
+    const fit = () => Plotly.relayout(this.plot, isNarrow.matches ? NARROW_MARGINS : wideMargins);
     isNarrow.addEventListener("change", fit);
-    isTouched.addEventListener("change", fit);
-    if (isNarrow.matches || isTouched.matches) {
+    if (isNarrow.matches) {
       fit();
     }
+  }
+
+  // Plotly would take a swipe that should scroll the page. It still gets each tap, as the click that follows it.
+  leaveTouchesToBrowser() {
+    this.frame.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true, passive: true });
   }
 
   wireButtons() {
@@ -96,7 +102,11 @@ class Timeline {
     const layer = Number(row?.dataset.layer);
     const barsOf = (trace) => trace.customdata.flatMap((owner, index) => (owner === layer ? [index] : []));
     const selectedpoints = this.plot.data.map((trace) => (row && trace.customdata ? barsOf(trace) : null));
-    Plotly.update(this.plot, { selectedpoints }, { "xaxis.range": row ? this.rangeOf(row) : [0, this.end] });
+    const layout = {
+      "xaxis.range": row ? this.rangeOf(row) : [0, this.end],
+      shapes: row ? [edgeAt(row.dataset.start), edgeAt(row.dataset.end)] : [],
+    };
+    Plotly.update(this.plot, { selectedpoints }, layout);
   }
 
   describe(row) {
