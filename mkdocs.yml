@@ -35,6 +35,7 @@ nav:
   - How to:
       - how-to/run-a-model.md
       - how-to/run-from-firmware.md
+      - how-to/put-in-firmware.md
       - how-to/boot-firmware.md
       - how-to/replace-the-fvp.md
       - how-to/run-tosa.md
@@ -44,10 +45,13 @@ nav:
       - how-to/describe-a-system.md
       - how-to/calibrate.md
       - how-to/fit-the-arena.md
+      - how-to/get-advice.md
+      - how-to/cut-a-model.md
       - how-to/plot-a-run.md
       - how-to/write-a-report.md
       - how-to/compare-runs.md
       - how-to/sweep.md
+      - how-to/measure-accuracy.md
       - how-to/gate-ci.md
       - how-to/debug-an-inference.md
       - how-to/verify-values.md

@@ -26,7 +26,8 @@ from npusim.debug.assembly.disassembling import Disassembly
 from npusim.debug.checks.findings import CheckReport, Finding
 from npusim.debug.inspection import Inspection
 from npusim.debug.verification.findings import Comparison, Verification
-from npusim.explore.advice import Advice
+from npusim.explore.advice.options import Advice
+from npusim.explore.advice.reviewing import Review
 from npusim.explore.calibration.outcome import Calibration
 from npusim.explore.changes import Change
 from npusim.explore.diff import Diff
@@ -60,6 +61,7 @@ MEMBERS = {
     Executed: "name kind stream offset output",
     LayerOutput: "name slot values quantization source_tensor",
     Advice: "change kind options cycles saving note",
+    Review: "summary to_dict",
     Calibration: "system start error_before error_after error_left_out unfixed assumptions write to_dict",
     CheckReport: "ok findings to_dict",
     Finding: "kind message remedy stream operation offset other_operation other_offset",

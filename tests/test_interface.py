@@ -16,19 +16,21 @@ from npusim.cli import COMMANDS, command_named
 ROOT = Path(__file__).parent.parent
 EXPORTS = (
     "Error Fault Result Samples Simulator advise asm calibrate check diff disasm dump_tensors from_vela_operations "
-    "inspect run_data_set set_log_level sweep verify write_bundle write_report"
+    "inspect review run_data_set set_log_level sweep verify write_bundle write_report"
 )
 SHARED = (
     "--npu --system --memory-mode --set --retune --optimise --arena-cache-size --vela --delegate --method --log-level "
-    "--vela-command --board --weights --arena --cpu-only"
+    "--vela-command --board --weights --arena --cpu-only --cut"
 )
 FLAGS = {
     "demo": f"{SHARED}",
     "boards": "--npu --toml --json",
-    "compile": f"{SHARED} -o --output",
+    "compile": f"{SHARED} -o --output --emit",
+    "advise": f"{SHARED} --source --region --limit --json",
     "run": f"{SHARED} --source --input --pixel-range --reset --seed -o --output --region --timing-only "
     "--max-cycles --top --layers --dump-tensors --dump-filter --dump-dequantised --dump-stats "
-    "--dump-npy --json --trace --trace-blocks --report --trace-file --csv --plot",
+    "--dump-npy --json --trace --trace-blocks --report --trace-file --csv --plot "
+    "--expect --tolerance --limit --max-cpu-operators --labels --min-accuracy",
     "boot": "--npu --data --dump --timeout --expect-output --semihosting-folder --command-line --source --trace "
     "--trace-file --report --system --board --set",
     "stand-in": "--direct",
@@ -42,7 +44,7 @@ FLAGS = {
     "diff": f"{SHARED} --top --json --npu-a --npu-b --system-a --system-b --memory-mode-a --memory-mode-b "
     "--set-a --set-b --optimise-a --optimise-b --arena-cache-size-a --arena-cache-size-b --vela-a "
     "--vela-b --vela-command-a --vela-command-b --board-a --board-b --weights-a --weights-b --arena-a --arena-b "
-    "--cpu-only-a --cpu-only-b",
+    "--cpu-only-a --cpu-only-b --cut-a --cut-b --max-regression",
     "calibrate": f"{SHARED} -o --output --fit --kit --json",
 }
 

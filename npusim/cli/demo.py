@@ -9,7 +9,7 @@ from npusim.cli.verify import agreement, require_passed
 from npusim.config import Config
 
 _MODEL, _TRACE, _TIMELINE = Path("build", "demo.tflite"), TRACES / "demo.json", TRACES / "demo.png"
-_LAYERS = 6
+_LAYERS = 5
 
 
 @click.command("demo")

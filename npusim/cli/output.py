@@ -69,8 +69,15 @@ def progress(items: Iterable[Item], activity: str) -> Iterator[Iterable[Item]]:
 
 
 @contextmanager
-def working(activity: str) -> Iterator[Callable[[str], None]]:
-    """Logs the activity, and on a terminal shows it beside a spinner. What it yields takes the next activity."""
+def working(activity: str) -> Iterator[None]:
+    """Logs the activity, and on a terminal shows it beside a spinner."""
+    with working_in_steps(activity):
+        yield
+
+
+@contextmanager
+def working_in_steps(activity: str) -> Iterator[Callable[[str], None]]:
+    """As `working`. What it yields takes each further activity."""
     from rich.console import Console
     from rich.text import Text
 

@@ -11,7 +11,15 @@ import click
 from npudriver import Error, files
 from npusim.cli.gates import GateOptions, budget_gates, conclude, gate_options, gates_entry, refuse_idle_gates
 from npusim.cli.options import config_options, input_options, json_option, seed_option, simulator_for
-from npusim.cli.output import print_fact, print_json, progress, refuse_overwriting, usual_trace_file, working
+from npusim.cli.output import (
+    print_fact,
+    print_json,
+    progress,
+    refuse_overwriting,
+    usual_trace_file,
+    working,
+    working_in_steps,
+)
 from npusim.config import Config
 from npusim.support.text import printable
 
@@ -169,7 +177,7 @@ def command(
             inputs = simulator.random_inputs(seed)
         words = [f"--input={path}" for path in input_files] + [f"--pixel-range={pixel_range}"] * bool(pixels)
         words += [f"--seed={seed}"] * bool(seed)
-        with working("Trying changes for the report") as show:
+        with working_in_steps("Trying changes for the report") as show:
             limit = asked.limits or None
             write_report_of(simulator, result, report, inputs, words, limit=limit, gates=gates, on_trial=show)
         written.append(Path(report))

@@ -33,6 +33,14 @@ def with_operator_names(program: Program) -> Program:
     return replace(program, graphs=tuple(with_names(graph, number) for number, graph in enumerate(program.graphs)))
 
 
+def tensor_name(program: Program, index: int) -> str:
+    """One that has none goes by the CPU operator that makes it, or else by its number."""
+    if (name := program.tensors[index].name) and not name.startswith(_UNNAMED):
+        return name
+    nodes = (node for graph in program.graphs for node in graph.nodes if isinstance(node, CpuNode))
+    return next((node.name for node in nodes if index in node.outputs), f"tensor {index}")
+
+
 def _has_name(program: Program, node: CpuNode) -> bool:
     """An operator goes by the name of its first result."""
     return any(program.tensors[index].name not in ("", _UNNAMED) for index in node.outputs[:1])

@@ -10,7 +10,7 @@ from npusim.boards.board import VendorTools
 from npusim.boards.figures import CLOCK, figure_of
 from npusim.boards.system import System
 from npusim.boards.toml_writer import board_entries, vela_entries
-from npusim.support.text import printable
+from npusim.support.text import counted, printable
 from npusim.views.summary import fact, wrapped
 
 _VALUE_WIDTH = 13
@@ -37,7 +37,7 @@ def _error_cell(system: System) -> str:
     accuracy = system.accuracy
     if accuracy is None or not accuracy.rows:
         return "not measured"
-    rows = f"{accuracy.rows} row{'s' * (accuracy.rows != 1)}"
+    rows = counted(accuracy.rows, "row")
     return f"{accuracy.mean:.1%} on {rows}" if system.is_checked else f"only {rows}"
 
 
@@ -74,7 +74,7 @@ def error_text(system: System) -> str:
     accuracy = system.accuracy
     if accuracy is None or not accuracy.rows:
         return "not known, since no measurement has checked these figures"
-    rows = f"{accuracy.rows} measurement{'s' * (accuracy.rows != 1)} ({accuracy.against})"
+    rows = f"{counted(accuracy.rows, 'measurement')} ({accuracy.against})"
     if not system.is_checked:
         return f"{accuracy.mean:.1%} on {rows}, which is too few to check it"
     within = f"{accuracy.range:.1%}"

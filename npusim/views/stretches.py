@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from npusim.results.records import Stretch
-from npusim.support.text import shorten
+from npusim.support.text import counted, shorten
 
 STRETCH_LANE = "Inferences"
 NOT_CYCLES = "instructions are not cycles"
@@ -17,7 +17,7 @@ def totals_text(stretches: Sequence[Stretch], npu: str) -> str:
     inferences = [stretch for stretch in stretches if stretch.streams]
     cycles = sum(stretch.end - stretch.start for stretch in inferences)
     instructions = sum(stretch.instructions for stretch in stretches)
-    count = f"{len(inferences):,} inference{'s' * (len(inferences) != 1)}"
+    count = counted(len(inferences), "inference")
     return f"{count} on {npu} in {cycles:,} cycles, and {instructions:,} CPU instructions ({NOT_CYCLES})"
 
 

@@ -17,7 +17,7 @@ from npusim.views.operator_totals import operator_totals
 WIDTH = 80
 _HEADING = 10
 _LEAST_SHARE = 0.005  # of a cause or a type of operator that is worth listing
-_MOST_TYPES = 6
+_TYPE_WIDTH = 32
 _MOST_UNTIMED, _UNTIMED_WIDTH = 4, 32  # names, and the columns of each
 
 
@@ -92,11 +92,17 @@ def _causes(result: ResultData) -> list[str]:
 
 
 def _operator_types(result: ResultData) -> list[str]:
-    return [
-        f"{total.operator}{'' if total.on_npu or is_cpu_only(result) else ' on CPU'} {total.share:.0%}"
-        for total in operator_totals(result)[:_MOST_TYPES]
-        if (total.share or 0) > _LEAST_SHARE
-    ]
+    """As many as fit on one line, so that the summary stays on one screen."""
+    totals = [total for total in operator_totals(result) if total.share]
+    items: list[str] = []
+    for total in totals:
+        where = "" if total.on_npu or is_cpu_only(result) else " on CPU"
+        item = f"{shorten(total.operator.rpartition('::')[2], _TYPE_WIDTH)}{where} {total.share:.0%}"
+        if (total.share or 0) <= _LEAST_SHARE or len(", ".join([*items, item, "others 99%"])) > WIDTH - _HEADING:
+            break
+        items.append(item)
+    others = sum(total.share or 0 for total in totals[len(items) :])
+    return items + [f"others {others:.0%}"] * (others > _LEAST_SHARE)
 
 
 def memory_texts(result: ResultData) -> list[str]:

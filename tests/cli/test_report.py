@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -28,6 +29,21 @@ def texts(pattern):
     return [html.unescape(text) for text in re.findall(pattern, Path("r.html").read_text("utf-8"), re.DOTALL)]
 
 
+class Change(NamedTuple):
+    effect: str
+    cycles: str
+    options: str
+
+
+def changes_with_options():
+    """Those that were tried alone."""
+    [advice] = texts(r'<section id="advice">(.*?)</section>')
+    alone = re.sub(r'(?s)<div id="plan">.*?(?=<h3>(Operators|Cutting|Shapes|Memory))', "", advice)
+    pattern = r'(?s)<b>(.*?)</b>.*?class="cycles">(.*?)<.*?<code class="options">(.*?)<'
+    items = (item.partition("\n</div>")[0] for item in alone.split('class="advice change')[1:])
+    return [Change(*found.groups()) for item in items if (found := re.search(pattern, item))]
+
+
 def repeated(npusim, more=""):
     [command] = texts(r'<pre id="command">(.*?)</pre>')
     program, *words = shlex.split(f"{command} {more}")
@@ -47,7 +63,7 @@ def small_model(path):
     ("options", "among"),
     [
         ("--optimise Size --set ext.read_latency=200", "--vela=--optimise=Performance"),
-        ("--npu u85-128 --system corstone-fpga --set npu.mac_rate=2", "--arena-cache-size 786432"),
+        ("--npu u85-128 --system corstone-fpga --set npu.mac_rate=2", "--npu ethos-u85-256"),
         ("--retune --npu u55-256 --arena-cache-size 16KiB --set sram.max_reads=1", "--vela=--arena-cache-size=32768"),
     ],
 )
@@ -55,15 +71,12 @@ def small_model(path):
 def test_each_piece_of_advice_is_what_a_plain_run_gives(npusim, options, among):
     base = json.loads(npusim("run", small_model("m.tflite"), *options.split(), "--report", "r.html", "--json").out)
     assert repeated(npusim) == base
-    changes, cycles = texts(r'<code class="options">(.*?)<'), texts(r'class="cycles[^>]*>([\d,]+)<')
-    stated = texts(r" saves ([\d.]+%) of") + texts(r'class="number time">(.*?)<')
-    assert among in changes
-    runs = [repeated(npusim, change) for change in changes]
-    assert [f"{run['cycles']:,}" for run in runs] == cycles
-    savings = [1 - run["latency"] / base["latency"] for run in runs]
-    assert savings == sorted(savings, reverse=True)
-    assert savings[0] > 0.01
-    assert stated == [f"{saving:.1%}" if saving >= 0.01 else f"{-saving:+z.1%}" for saving in savings]
+    found = changes_with_options()
+    assert among in texts(r'<code class="options">(.*?)<')
+    assert len(found) >= 5
+    for change in found:
+        run = repeated(npusim, change.options)
+        assert (change.cycles, change.effect) == (f"{run['cycles']:,}", f"{run['latency'] / base['latency'] - 1:+z.1%}")
 
 
 def test_the_command_repeats_a_run_of_a_compiled_file_with_an_awkward_name(npusim, demo_model):
@@ -83,14 +96,13 @@ def test_the_command_and_the_advice_follow_the_branch_that_was_timed(npusim):
     for options in (["--timing-only"], ["--input", "no.npy", "--input", "x.npy"]):
         base = json.loads(npusim("run", "m.tflite", *options, "--report", "r.html", "--json").out)
         assert repeated(npusim) == base
-        best = repeated(npusim, texts(r'<code class="options">(.*?)<')[0])
-        assert f"{best['cycles']:,}" == texts(r'class="cycles">(.*?)<')[0]
+        change = changes_with_options()[0]
+        assert f"{repeated(npusim, change.options)['cycles']:,}" == change.cycles
         totals.append(base["cycles"])
     assert totals[0] < totals[1]
 
 
-def test_a_system_from_python_is_repeated_from_the_page(npusim, demo_model, monkeypatch):
-    monkeypatch.setattr("npusim.explore.report.advise", lambda *_: [])  # it would compile three more times
+def test_a_system_from_python_is_repeated_from_the_page(npusim, demo_model):
     system = with_overrides(load_system("corstone-fpga", Simulator(demo_model).program.npu), {"ext.max_reads": 5})
     simulator = Simulator(demo_model, system=system, overrides={"ext.read_latency": 900, "ext.bandwidth_cap": 9})
     write_report(simulator, "r.html")
@@ -121,6 +133,14 @@ def test_a_run_over_its_budget_fails_and_still_writes_the_page(npusim, demo_mode
     assert npusim("run", "out", "--timing-only", "--max-cycles", cycles).status == 0
     assert npusim("run", "out", "--timing-only", "--max-cycles", cycles - 1, "--report", "r.html").status == 1
     assert f"{cycles:,}" in texts(r"<b>([\d,]+)</b>")
+
+
+def test_the_first_screen_has_the_gates_and_a_way_to_meet_the_limit(npusim, demo_model):
+    ran = npusim("run", demo_model, "--limit", "20 KiB", "--max-cpu-operators", 0, "--report", "r.html")
+    [header] = texts(r"<header>(.*?)</header>")
+    assert (ran.status, re.findall(r"<strong>(Passed|Failed):", header)) == (1, ["Failed", "Passed"])
+    [options] = re.findall(r'<code class="options">(.*?)<', header)
+    assert npusim("run", demo_model, "--limit", "20 KiB", *shlex.split(options)).status == 0
 
 
 def test_the_page_leads_with_the_latency_and_says_what_does_not_fit(npusim, demo_model):

@@ -1,21 +1,15 @@
 """Models that Vela shares between the NPU and the CPU. Each function returns a .tflite file."""
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from npusim.demo.graph import Quantization
 from npusim.demo.layers import conv
+from npusim.support.tflite_file import packed
 from tests.models.case import CaseGraph
 from tests.models.stateful import lstm
 
 SHAPE, SCALE = (1, 4, 4, 8), Quantization(0.03, -7)
-
-
-def packed(model):
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
 
 
 def joined(*models):
@@ -131,7 +125,11 @@ def loop():
 
 
 def with_custom_operator(name):
-    model = schema.ModelT.InitFromPackedBuf(float_sandwich("CUSTOM"))
+    return with_custom_code(float_sandwich("CUSTOM"), name)
+
+
+def with_custom_code(data, name):
+    model = schema.ModelT.InitFromPackedBuf(data)
     [code] = (code for code in model.operatorCodes if code.builtinCode == schema.BuiltinOperator.CUSTOM)
     code.customCode = name
     return packed(model)

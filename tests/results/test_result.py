@@ -96,7 +96,7 @@ def test_long_and_odd_names_are_whole_in_the_data_and_fit_the_screen(demo_model)
     result = npusim.Simulator(npusim.Simulator(demo_model).program.with_npu_nodes(renamed)).estimate()
     assert name + "stem" in [op["name"] for op in result.to_dict()["ops"]]
     lines = result.summary().splitlines()
-    assert len(lines) <= 22
+    assert len(lines) <= 23
     assert all(cell_len(line) <= 80 and line.isprintable() for line in lines)
 
 

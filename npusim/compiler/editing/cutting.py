@@ -103,7 +103,10 @@ def _tensor_named(word: str, known: dict[int, str], draft: Draft) -> int:
     if len(found) == 1:
         return found[0]
     if found:
-        listed = [f"{tensor}: {shorten(known[tensor], _NAME_WIDTH)} {list(draft.shape_of(tensor))}" for tensor in found[:_MOST_LISTED]]
+        listed = [
+            f"{tensor}: {shorten(known[tensor], _NAME_WIDTH)} {list(draft.shape_of(tensor))}"
+            for tensor in found[:_MOST_LISTED]
+        ]
         heading = f"--cut '{word}' could mean any of {len(found)} tensors; give a whole name, or a number:"
         raise ChoiceError(heading, *listed, *["..."] * (len(found) > _MOST_LISTED))
     nearest = difflib.get_close_matches(word, known.values(), n=1)

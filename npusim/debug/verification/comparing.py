@@ -23,7 +23,7 @@ class Subject(NamedTuple):
 def compare(
     subject: Subject, sample: int, ours: np.ndarray, theirs: np.ndarray, allowed: float | np.ndarray
 ) -> Comparison:
-    apart = _distance(ours, theirs)
+    apart = exact_distance(ours, theirs)
     beyond = apart > allowed
     wrong = np.flatnonzero(beyond if beyond.any() else apart)
     largest, most = float(apart.max(initial=0)), float(np.max(allowed, initial=0))
@@ -40,7 +40,7 @@ def worst_of(comparisons: Iterable[Comparison]) -> Comparison:
     return max(comparisons, key=lambda found: SEVERITY.index(found.verdict))
 
 
-def _distance(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+def exact_distance(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     if "f" in (ours.dtype.kind, theirs.dtype.kind):
         return distance(ours, theirs)
     # A float would lose the low bits of large integers. An unsigned difference wraps to the right value.

@@ -23,34 +23,40 @@ def arena_curve(bench: Bench, limits: Mapping[str, float]) -> list[Outcome]:
     if base.why_not_compiled:
         bench.not_tried.append(NotTried("Other sizes of the arena", base.why_not_compiled))
         return []
-    points = [bench.as_it_is, *bench.try_all([*_smallest(base), *roomier_trials(base)])]
+    points = [bench.as_it_is, *bench.try_all([*smallest_trials(base), *roomier_trials(base)])]
     sizes = [point.planned_bytes for point in points]
-    budgets = {*_steps(min(sizes), max(sizes)), *_needed_budgets(base, limits)}
+    budgets = {*_steps(min(sizes), max(sizes)), *needed_budgets(base, limits)}
     points += bench.try_all(budget_trial(base, size) for size in sorted(budgets) if min(sizes) < size < max(sizes))
     return _without_repeats(points)
 
 
 def _steps(least: int, most: int) -> list[int]:
     """In equal ratios, and whole KiB."""
-    least = max(least, most // 16, 1)  # Vela may do without a cache altogether
+    least = max(least, most // 16, 1)  # the smallest cache is none at all
     count = min(_MOST_STEPS, int(math.log(max(most / least, 1), _LEAST_STEP)))
     return [round(size / _KIB) * _KIB for size in np.geomspace(least, most, count + 2)[1:-1]] if count else []
 
 
-def _needed_budgets(subject: Subject, limits: Mapping[str, float]) -> list[int]:
+def needed_budgets(subject: Subject, limits: Mapping[str, float]) -> list[int]:
     """Those that would just meet the limit on SRAM, and just fit the board."""
     excesses = (subject.figures["sram_bytes"] - limits.get("sram_bytes", math.inf), subject.shortfall)
     return [subject.planned_bytes - int(excess) for excess in excesses if 0 < excess < subject.planned_bytes]
 
 
 def _without_repeats(points: Sequence[Outcome]) -> list[Outcome]:
-    """Several budgets may lead Vela to one plan."""
-    first = {(point.planned_bytes, point.latency): point for point in reversed(points)}
-    return [first[key] for key in sorted(first)]
+    """Several budgets may lead Vela to one size. The fastest stays, and so does the first point, which is the run's."""
+    run, *others = points
+    fastest: dict[int, Outcome] = {}
+    for point in sorted(points, key=lambda point: point.latency):
+        fastest.setdefault(point.planned_bytes, point)
+    kept = [run, *(point for point in others if fastest[point.planned_bytes] is point)]
+    return sorted(kept, key=lambda point: point.planned_bytes)
 
 
-def _smallest(subject: Subject) -> Iterator[Trial]:
-    if _chosen(subject).optimise != "Size":
+def smallest_trials(subject: Subject) -> Iterator[Trial]:
+    if subject.planned_role == "fast":  # Vela fills a cache whatever it optimises for
+        yield budget_trial(subject, 0)._replace(change="Do without the cache")
+    elif _chosen(subject).optimise != "Size":
         yield _planned(subject, "Optimise for size", {"--optimise": "Size"})
 
 

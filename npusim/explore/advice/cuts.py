@@ -1,5 +1,6 @@
 """Where to cut a model, so that what comes before its first layer or after its last is left to the user's own code."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
@@ -19,6 +20,7 @@ _ESSENTIAL = {
     *("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE", "IF", "WHILE"),
 }
 _CONVERSIONS = {"QUANTIZE", "CAST"}
+_CONVERTING_KERNELS = re.compile("quantize_per_|dim_order|view_copy")  # of ExecuTorch
 _CUTTING = "Cutting the model"
 _MOST_KINDS = 4  # that are named
 _YOUR_CODE = "Your own code must then do that work, and its time is not counted."
@@ -36,11 +38,16 @@ def cut_trials(subject: Subject) -> Iterator[Trial | NotTried]:
 
 
 def _stream_alone(subject: Subject) -> Trial | None:
-    """The only cut that a compiled file allows."""
-    if len(list(subject.program.npu_nodes)) != 1:
+    """The only cut that a compiled file allows. It must lose nothing that the model has learnt."""
+    on_cpu = [node for node in subject.program.graphs[0].nodes if isinstance(node, CpuNode)]
+    if len(list(subject.program.npu_nodes)) != 1 or any(map(_may_be_essential, on_cpu)):
         return None
     change = "Leave out all that the CPU does, and hand the NPU its integers yourself"
     return Trial(change, "cut", "model", ("--delegate", "0"), {"delegate": 0}, price=_YOUR_CODE)
+
+
+def _may_be_essential(node: CpuNode) -> bool:
+    return not _CONVERTING_KERNELS.search(node.operator) if node.foreign else node.operator in _ESSENTIAL
 
 
 def _tail_cuts(subject: Subject) -> Iterator[Trial | NotTried]:

@@ -52,6 +52,8 @@ def fallbacks_of(subject: Subject) -> list[Fallback]:
 
 
 def _without_velas_word(node: CpuNode, program: Program) -> str:
+    if node.foreign and "quantize_per_" in node.operator:
+        return "It converts between floats and a delegate's integers, and the NPU has no floats."
     if node.foreign:
         return "ExecuTorch's partitioner left it out of the delegate, and the program does not say why."
     if node.is_custom:

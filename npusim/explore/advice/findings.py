@@ -27,6 +27,7 @@ class Findings:
     peak: Peak | None
     totals: list[OperatorTotal]
     not_tried: list[NotTried]
+    why_not_edited: str  # empty if the model itself could be changed
 
     def on(self, *topics: Topic) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.trial.topic in topics]

@@ -23,7 +23,9 @@ def first_step(found: Findings) -> FirstStep:
     """A limit or the board's size comes first. Then comes whatever saves most with the least work."""
     if found.plan and found.plan.has_goal:
         return _towards_the_goal(found, found.plan)
-    easy = max(found.on(*CUTS, *PLACES, "arena_size"), key=lambda each: _gain(found, each), default=None)
+    # A stream alone only shows what the CPU costs. The remedy says how to be rid of that.
+    usable = (each for each in found.on(*CUTS, *PLACES, "arena_size") if "delegate" not in each.trial.config)
+    easy = max(usable, key=lambda each: _gain(found, each), default=None)
     easy_gain = _gain(found, easy) if easy else 0
     for worst in found.fallbacks[:1]:
         share = 1 if worst.seconds is None else worst.share
@@ -35,16 +37,18 @@ def first_step(found: Findings) -> FirstStep:
             )
             return FirstStep(f"Look at the CPU, where {fallback_title(worst)} {cost}. {worst.remedy}")
     if easy and easy_gain >= _LARGE_SAVING:
-        return _single(easy)
+        return _single(found, easy)
     # Of the changes that need retraining, the one that takes least from the model.
     shapes = [each for each in found.on(*SHAPES) if each.saving >= _LARGE_SAVING]
     if shapes:
-        return _single(shapes[-1])
+        return _single(found, shapes[-1])
     if easy and easy_gain >= LEAST_SAVING:
-        return _single(easy)
+        return _single(found, easy)
     nothing = f"No change that was tried in the model or its placement saves {LEAST_SAVING:.0%} of the time."
     if found.bargain:
         return FirstStep(f"{nothing} {bargain_text(found, found.bargain)}", found.bargain.trial.options)
+    if found.why_not_edited:
+        return FirstStep(f"{nothing} Its shapes were not tried: {found.why_not_edited}.")
     return FirstStep(nothing)
 
 
@@ -55,11 +59,13 @@ def _gain(found: Findings, outcome: Outcome) -> float:
     return outcome.saving + len(found.result.untimed) - outcome.figures["untimed_operators"]
 
 
-def _single(outcome: Outcome) -> FirstStep:
+def _single(found: Findings, outcome: Outcome) -> FirstStep:
     trial = outcome.trial
     saving = f"That saves {outcome.saving:.0%} of the time, and leaves {rounded_time(outcome.latency)}."
     if outcome.saving < LEAST_SAVING:
         saving = outcome.note
+    elif (sram := outcome.figures["sram_bytes"]) > found.as_it_is.figures["sram_bytes"]:
+        saving += f" It takes {size_text(sram)} of SRAM."
     price = RETRAINING if trial.needs_retraining else trial.price
     return FirstStep(f"{trial.change}. {saving} {price}".strip(), trial.options)
 

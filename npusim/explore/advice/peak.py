@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from npudriver.program import Label, NpuNode, Program, Tensor, tensors_of
+from npudriver.program import Label, NpuNode, Program, tensors_of
+from npusim.compiler.operator_names import tensor_name
 from npusim.compiler.source_graphs import source_graphs_of
 from npusim.debug.arena import touches_of, uses_in
 from npusim.ops.lifetimes import alive_tensors
@@ -36,12 +37,12 @@ def peak_of(program: Program) -> Peak | None:
     found, own = [], set()
     if isinstance(node, NpuNode):
         found, own = _in_stream(program, node, labels[node], use.offset), own_tensors(program, node)
-    found += [_whole(program.tensors[index]) for index in tensors[node] if index not in own]
+    found += [_whole(program, index) for index in tensors[node] if index not in own]
     return Peak(use.layer, use.live_bytes, sorted(found, key=lambda alive: -alive.nbytes))
 
 
-def _whole(tensor: Tensor) -> Alive:
-    return Alive(tensor.name, tensor.nbytes, tensor.shape)
+def _whole(program: Program, index: int) -> Alive:
+    return Alive(tensor_name(program, index), program.tensors[index].nbytes, program.tensors[index].shape)
 
 
 def _in_stream(program: Program, stream: NpuNode, labels: dict[int, Label], offset: int | None) -> list[Alive]:
@@ -63,9 +64,9 @@ def _in_stream(program: Program, stream: NpuNode, labels: dict[int, Label], offs
 
 def _inputs(program: Program, stream: NpuNode, nbytes: int) -> Alive:
     """What the stream was given, and has not yet finished with."""
-    tensors = [program.tensors[index] for index in tensors_of(stream.inputs)]
+    tensors = tensors_of(stream.inputs)
     if len(tensors) == 1:
-        return _whole(tensors[0])._replace(nbytes=nbytes)
+        return _whole(program, tensors[0])._replace(nbytes=nbytes)
     return Alive(f"the inputs of {stream.name}", nbytes, ())
 
 

@@ -8,7 +8,7 @@ from npusim.boards.memory_modes import usual_mode
 from npusim.boards.placement import ROLE_WORDS, Placed
 from npusim.explore.advice.arena import budget_trial
 from npusim.explore.advice.subject import Subject
-from npusim.explore.advice.trials import NotTried, Trial
+from npusim.explore.advice.trials import NotTried, Topic, Trial
 from npusim.support.text import size_text
 
 _LAYOUT_WORDS = {
@@ -39,7 +39,7 @@ def _move(subject: Subject, placed: Placed, memory: BoardMemory) -> Trial | NotT
     change = f"Move the {part} to {memory.name}"
     if (room := _room_in(memory, subject)) < placed.size:
         return NotTried(change, f"that takes {size_text(placed.size)}, and it has {size_text(room)} free")
-    topic = "arena" if placed.role == "arena" else "weights"
+    topic: Topic = "arena" if placed.role == "arena" else "weights"
     return Trial(change, topic, "system", (f"--{part}", memory.name), {part: memory.name})
 
 

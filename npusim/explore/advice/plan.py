@@ -5,19 +5,20 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from npudriver.errors import Error
+from npusim.explore.advice.arena import budget_trial, needed_budgets, smallest_trials
 from npusim.explore.advice.bench import Bench
 from npusim.explore.advice.cuts import integer_input_trials
 from npusim.explore.advice.input_size import input_size_trials
 from npusim.explore.advice.subject import Subject
-from npusim.explore.advice.trials import LEAST_SAVING, NotTried, Outcome, Topic, Trial
+from npusim.explore.advice.trials import LEAST_SAVING, PLACES, NotTried, Outcome, Topic, Trial
 from npusim.explore.gates.budgets import limit_gate
 from npusim.explore.gates.gate import Gate
 from npusim.explore.sweeps.limits import read_limits
 
-# In the order in which they are added. Those that leave the model as it is come first.
-_TOPICS: tuple[Topic, ...] = ("arena_size", "weights", "arena", "mode", "cut")
+# In the order in which they are added, after a budget for the arena. Those that leave the model as it is come first.
+_TOPICS: tuple[Topic, ...] = (*PLACES, "cut")
 _SCALES = (0.9, 0.8, 0.7, 0.6, 0.5)  # of the input, which shrinks no further than the limit needs
-MOST_TRIALS = len(_TOPICS) + len(_SCALES) + 1
+MOST_TRIALS = len(_TOPICS) + len(_SCALES) + 4  # with one change alone, a budget, integer inputs and the least arena
 
 
 class Plan(NamedTuple):
@@ -43,9 +44,12 @@ def plan_for(bench: Bench, limit: str | None) -> Plan | None:
     search = _Search(bench, {} if limit is None else read_limits(limit))
     if search.has_goal and (alone := search.enough_alone()):
         search.add_first_enough([alone.trial])
+    search.add_budget()
     for topic in _TOPICS:
         search.add_best_of(topic)
     search.add_first_enough(integer_input_trials(search.subject))
+    if search.needed_budgets():
+        search.add_first_enough(smallest_trials(search.subject))
     if search.has_goal and not search.is_done:
         search.add_first_enough(input_size_trials(search.subject, _SCALES))
     if not search.has_goal and len(search.steps) < 2:
@@ -72,14 +76,24 @@ class _Search:
 
     def enough_alone(self) -> Outcome | None:
         """The fastest change that needs no other, and leaves the model as it is."""
-        mild = (each for each in self._bench.outcomes if each.trial.topic in _TOPICS and each.trial.kind != "model")
+        mild = (each for each in self._bench.outcomes if each.trial.topic in ("arena_size", *PLACES))
         return min(
             (each for each in mild if not any(self._distance(each))), key=lambda each: each.latency, default=None
         )
 
+    def needed_budgets(self) -> list[int]:
+        return [] if self.subject.why_not_compiled else needed_budgets(self.subject, self._limits)
+
+    def add_budget(self) -> None:
+        """Even one that Vela cannot keep yet: after later steps it can, and it then uses all that it is given."""
+        if budgets := self.needed_budgets():
+            self.add_first_enough([budget_trial(self.subject, min(budgets))])
+        else:
+            self.add_best_of("arena_size")
+
     def add_best_of(self, topic: Topic) -> None:
         tried = (each for each in self._bench.outcomes if each.trial.topic == topic)
-        helpful = [each for each in tried if self._helps(each, self._bench.as_it_is)]
+        helpful = [each for each in tried if each.saving >= LEAST_SAVING or self._helps(each, self._bench.as_it_is)]
         if helpful and not self.is_done:
             self.add_first_enough([min(helpful, key=lambda each: (self._distance(each), each.latency)).trial])
 

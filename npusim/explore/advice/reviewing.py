@@ -73,4 +73,5 @@ def findings_on(subject: Subject, limit: str | None = None, on_trial: OnTrial | 
         peak=peak_of(subject.program),
         totals=operator_totals(subject.result),
         not_tried=bench.not_tried,
+        why_not_edited=subject.why_not_edited,
     )

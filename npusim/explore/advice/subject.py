@@ -49,7 +49,7 @@ class Subject:
     @property
     def planned_role(self) -> Role:
         """The memory whose size Vela trades against time."""
-        has_cache = LAYOUTS[self.result.memory_mode]["arena"] != "sram" and not self.config.cpu_only
+        has_cache = LAYOUTS[deployment_of(self.simulator).memory_mode]["arena"] != "sram" and not self.config.cpu_only
         return "fast" if has_cache else "arena"
 
     @property

@@ -8,7 +8,15 @@ from npusim.explore.advice.findings import Findings
 from npusim.explore.advice.first_step import first_step
 from npusim.explore.advice.peak import Peak
 from npusim.explore.advice.trials import CUTS, PLACES, SHAPES, Outcome
-from npusim.explore.advice.wording import RETRAINING, bargain_text, change_text, fallback_title, plan_title, remarks_on
+from npusim.explore.advice.wording import (
+    RETRAINING,
+    bargain_text,
+    change_text,
+    fallback_title,
+    not_tried_texts,
+    plan_title,
+    remarks_on,
+)
 from npusim.support.text import counted, printable, rounded_time, shorten, size_text
 from npusim.views.latency_text import latency_text, parts_text
 from npusim.views.summary import WIDTH, fact, facts, memory_texts, system_text, wrapped
@@ -28,7 +36,7 @@ def advice_text(found: Findings) -> str:
         "Memory": _memory(found),
         "Time by type of operator": _totals(found),
         "Hardware": _outcomes(found.on("hardware")),
-        "Not tried": (line for each in found.not_tried for line in _bullet(f"{each.change}: {each.why}")),
+        "Not tried": (line for text in not_tried_texts(found) for line in _bullet(text)),
     }
     lines = [*_head(found), *(["", *wrapped(_KEY)] if found.outcomes else [])]
     for title, section in sections.items():

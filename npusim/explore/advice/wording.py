@@ -1,5 +1,7 @@
 """Sentences that the text and the page share."""
 
+from collections import defaultdict
+
 from npusim.explore.advice.fallbacks import Fallback
 from npusim.explore.advice.findings import Findings
 from npusim.explore.advice.trials import Outcome
@@ -27,6 +29,14 @@ def bargain_text(found: Findings, point: Outcome) -> str:
 def remarks_on(outcome: Outcome) -> str:
     is_free = outcome.trial.adds_channels and outcome.saving > -_FREE
     return " ".join(filter(None, ("The added channels are free." * is_free, outcome.note, outcome.trial.price)))
+
+
+def not_tried_texts(found: Findings) -> list[str]:
+    """One sentence for each reason."""
+    changes: dict[str, list[str]] = defaultdict(list)
+    for change, why in found.not_tried:
+        changes[why].append(change[0].lower() + change[1:] if changes[why] else change)
+    return [f"{', '.join(some)}: {why.rstrip('.')}." for why, some in changes.items()]
 
 
 def plan_title(found: Findings) -> str:

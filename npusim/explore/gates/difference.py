@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from npudriver.program import Tensor
-from npusim.debug.verification.comparing import _distance
+from npusim.debug.verification.comparing import exact_distance
 
 
 class Difference:
@@ -24,7 +24,7 @@ class Difference:
         self._tensor, self._values, self._given, self._sample_names = tensor, values, expected, sample_names
         self._tolerance = 0 if tensor.dtype.kind == "b" else tolerance
         self._expected = _as_stored(expected, tensor)
-        self._apart = _distance(values, self._expected)
+        self._apart = exact_distance(values, self._expected)
         self._beyond = self._apart > self._tolerance
         self._worst = np.unravel_index(self._apart.argmax(), values.shape) if self._apart.any() else ()
 

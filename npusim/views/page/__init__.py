@@ -29,7 +29,6 @@ from npusim.views.summary import system_text
 
 __all__ = ["Verdict", "page"]
 
-_LEAST_SAVING = 0.01  # for a change to lead the page
 _LEAST_PADDING = 0.001  # of the run, for a layer to be pointed out
 _MOST_PADDED = 6
 _PLOTS = {
@@ -50,7 +49,7 @@ _FILTERS = {
     "size": text.size_text,
     "time": lambda seconds: with_micro_sign(text.time_text(seconds)),
 }
-_TEMPLATE_FOLDERS = ("page/templates", "page", ".")  # the page's own; its styles and scripts; the advice
+_TEMPLATE_FOLDERS = ("page/templates", "page")  # the second has the styles and the scripts
 
 
 def page(
@@ -63,7 +62,7 @@ def page(
     checksum: str,
     verdicts: Sequence[Verdict] = (),
 ) -> str:
-    """`advice` and `padding` are the records of `explore.advice` and `explore.padding`. None leaves advice out."""
+    """`advice` and `padding` come from `explore.advice.for_page` and `explore.padding`. None leaves advice out."""
     elapsed = elapsed_of(result)
     on_cpu = sum(not layer.timed for layer in result.layers)
     template = _environment(result).get_template("page.html.jinja")
@@ -71,7 +70,7 @@ def page(
         result=result,
         title=PurePath(result.model).name or result.model,
         notice=text.notice_among(result.assumptions)[0],
-        on_cpu=on_cpu and f"{on_cpu:,} operator{'s' * (on_cpu > 1)}",
+        on_cpu=on_cpu and text.counted(on_cpu, "operator"),
         system=system_text(result),
         verdicts=verdicts,
         speed=speed_of(result),
@@ -81,7 +80,6 @@ def page(
         causes={cause_key(result, cause): cycles for cause, cycles in Counter(result.causes).most_common()},
         stretches=result._stretches,
         advice=advice,
-        least_saving=_LEAST_SAVING,
         padding=[item for item in padding if item.cycles >= _LEAST_PADDING * result.cycles],
         most_padded=_MOST_PADDED,
         waste={item.layer: item.waste for item in padding},

@@ -1,10 +1,10 @@
 """The colours of the page's bars and rows, each with its title and its explanation."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from npusim.hw.diagram import CAUSES
 from npusim.results.data import ResultData
+from npusim.results.records import Layer, Op
 from npusim.views.bounds import shown_cause
 from npusim.views.layer_times import UNTIMED
 from npusim.views.memories import title_in
@@ -61,7 +61,7 @@ def keys_in(result: ResultData) -> list[Key]:
     return [*(cause_key(result, cause) for cause in CAUSES), OFF_PATH, *ON_CPU.values(), HOST]
 
 
-def bound_key(result: ResultData, causes: Mapping[str, int], duration: int) -> Key:
+def bound_key(result: ResultData, work: Op | Layer) -> Key:
     """For an operation or a layer on the NPU."""
-    cause = shown_cause(causes, duration)
+    cause = shown_cause(work)
     return cause_key(result, cause) if cause else OFF_PATH

@@ -24,7 +24,7 @@ def layer_rows(result: ResultData) -> list[Row]:
 
 def _row(result: ResultData, timed: LayerTime) -> Row:
     layer = timed.layer
-    bound = bound_key(result, layer.causes, layer.end - layer.start) if layer.timed else ON_CPU[timed.kernel]
+    bound = bound_key(result, layer) if layer.timed else ON_CPU[timed.kernel]
     return Row(timed.number, layer, timed.seconds, timed.share, _mac_use(result, layer), bound)
 
 

@@ -101,7 +101,7 @@ def _key_of(result: ResultData, bar: _Bar) -> Key:
         return HOST
     if bar.lane == CPU_LANE:
         return ON_CPU[UNTIMED if op.cpu_seconds is None else op.mode]
-    return bound_key(result, op.causes, op.end - op.start)
+    return bound_key(result, op)
 
 
 def _layers_of(elapsed: Elapsed, bars: list[_Bar]) -> list[int | None]:
@@ -123,14 +123,15 @@ def _add_curves(figure: go.Figure, elapsed: Elapsed, unit: TimeUnit, lane_pixels
         number, bottom, top = row + 2, row * pitch / height, (row * pitch + _CURVE_PIXELS) / height
         figure.add_scatter(
             x=edges.round() / unit.ticks,
-            y=np.append(shares, shares[-1]).clip(max=1).astype(np.float32),
+            y=np.append(shares, shares[-1]).astype(np.float32),
             yaxis=f"y{number}",
             mode="lines",
             line={"shape": "hv", "width": 1, "color": colour},
             fill="tozeroy",
             hovertemplate=f"{title}: %{{y:.1%}}<extra></extra>",
         )
-        scale = {"range": [0, 1.02], "tickvals": [0, 1], "tickformat": ".0%", "side": "right", "zeroline": False}
+        most = max(1, shares.max())  # a U85 gets through sparse weights at twice its rate
+        scale = {"range": [0, 1.02 * most], "tickvals": [0, 1], "tickformat": ".0%", "side": "right", "zeroline": False}
         figure.update_layout({f"yaxis{number}": {"domain": [bottom, top], "anchor": "x", "fixedrange": True, **scale}})
         figure.add_annotation(
             text=f"{title} ",

@@ -13,6 +13,7 @@ from matplotlib.patches import Patch
 from npusim.results.data import ResultData
 from npusim.results.records import Layer
 from npusim.support.text import shorten, time_text
+from npusim.views.bounds import shown_cause
 from npusim.views.latency_text import latency_text
 from npusim.views.layer_times import LayerTime, is_cpu_only, is_npu_alone
 from npusim.views.memories import title_in
@@ -108,7 +109,7 @@ def cpu_key() -> Line2D:
 
 def colour_of(layer: Layer) -> str:
     """Of one on the NPU."""
-    return CAUSE_COLOURS.get(layer.bound or "", OFF_PATH_COLOUR)
+    return CAUSE_COLOURS.get(shown_cause(layer) or "", OFF_PATH_COLOUR)
 
 
 def cause_colours(result: ResultData, causes: Iterable[str | None]) -> dict[str, str]:

@@ -14,6 +14,7 @@ from matplotlib.ticker import NullFormatter
 from npusim.boards.system import PORTS
 from npusim.results.data import ResultData
 from npusim.views.activity import PORT_TITLES, mac_peak
+from npusim.views.bounds import shown_cause
 from npusim.views.callouts import Callout, add_callouts
 from npusim.views.memories import memories_behind
 from npusim.views.plots.names import Labels, type_text
@@ -44,7 +45,7 @@ def plot_roofline(result: ResultData) -> Figure:
     right = add_scale_on_right(panels[ports[-1]], result.system.clock / 1e9, "Billions of MACs a second")
     right.yaxis.set_minor_formatter(NullFormatter())
     _list_names(figure.add_subplot(grid[1, :]), result, rates[:_MOST_NAMED])
-    bounds = [result.layers[rate.number].bound for rate in rates]
+    bounds = [shown_cause(result.layers[rate.number]) for rate in rates]
     add_key(figure, cause_colours(result, bounds), "Area is cycles. Bound by:", _type_keys(markers))
     for port, axes in panels.items():
         numbers = [
@@ -66,7 +67,7 @@ def _draw_points(axes: Axes, result: ResultData, port: str, rates: list[LayerRat
         [rate.macs_a_cycle for rate in shown],
         [max(_MOST_AREA * layer.cycles / most_cycles, _LEAST_AREA) for layer in layers],
         [colour_of(layer) for layer in layers],
-        edgecolors=["white" if layer.bound else GREY for layer in layers],
+        edgecolors=["white" if shown_cause(layer) else GREY for layer in layers],
         linewidths=0.5,
         alpha=0.85,
         zorder=3,

@@ -11,6 +11,7 @@ from npusim.boards.system import PORTS
 from npusim.hw.diagram import LANES
 from npusim.results.data import ResultData
 from npusim.views import activity
+from npusim.views.bounds import shown_cause
 from npusim.views.elapsed import Elapsed, elapsed_of
 from npusim.views.layer_times import layer_times
 from npusim.views.memories import cap_period, port_cap, port_speed
@@ -92,7 +93,7 @@ def _draw_npu(rows: dict[str, Axes], elapsed: Elapsed, stretches: list[Stretch],
 def _add_key(figure: Figure, result: ResultData, stretches: list[Stretch]) -> None:
     times = layer_times(result)
     shown = [times[each.layer] for each in stretches]
-    colours = parts.cause_colours(result, [each.layer.bound for each in shown if each.layer.timed])
+    colours = parts.cause_colours(result, [shown_cause(each.layer) for each in shown if each.layer.timed])
     parts.add_key(figure, colours | parts.kernel_colours(shown), "A layer is bound by:")
 
 
