@@ -84,4 +84,4 @@ def _peak(peak: Peak) -> Entry:
     tensors = [
         {"name": each.name, "part": each.part, "bytes": each.nbytes, "shape": list(each.shape)} for each in peak.alive
     ]
-    return {"layer": peak.layer, "bytes": peak.nbytes, "tensors": tensors}
+    return {"layer": peak.layer, "bytes": peak.nbytes, "tensors": tensors, "highest_layer": peak.highest_layer}

@@ -6,10 +6,13 @@ from typing import NamedTuple
 from npudriver.program import Label, NpuNode, Program, tensors_of
 from npusim.compiler.operator_names import tensor_name
 from npusim.compiler.source_graphs import source_graphs_of
-from npusim.debug.arena import touches_of, uses_in
+from npusim.debug.arena import highest_layer, touches_of, uses_in
+from npusim.deployment.placing import needs_of
 from npusim.ops.lifetimes import alive_tensors
 from npusim.results.live_bytes import arena_bytes_by_writer, own_tensors, surroundings_of
 from npusim.results.operation_outputs import labels_of
+
+_WELL_FILLED = 0.95  # of the arena, at its peak
 
 
 class Alive(NamedTuple):
@@ -23,6 +26,12 @@ class Peak(NamedTuple):
     layer: str
     nbytes: int
     alive: list[Alive]  # the largest first
+    arena_bytes: int
+    highest_layer: str | None  # the first to reach the arena's end, which gaps in Vela's plan can make another
+
+    @property
+    def leaves_gaps(self) -> bool:
+        return self.highest_layer is not None and self.nbytes < _WELL_FILLED * self.arena_bytes
 
 
 def peak_of(program: Program) -> Peak | None:
@@ -38,7 +47,8 @@ def peak_of(program: Program) -> Peak | None:
     if isinstance(node, NpuNode):
         found, own = _in_stream(program, node, labels[node], use.offset), own_tensors(program, node)
     found += [_whole(program, index) for index in tensors[node] if index not in own]
-    return Peak(use.layer, use.live_bytes, sorted(found, key=lambda alive: -alive.nbytes))
+    alive = sorted(found, key=lambda each: -each.nbytes)
+    return Peak(use.layer, use.live_bytes, alive, needs_of(program)["arena"], highest_layer(program, labels))
 
 
 def _whole(program: Program, index: int) -> Alive:

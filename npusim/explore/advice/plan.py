@@ -18,7 +18,7 @@ from npusim.explore.sweeps.limits import read_limits
 # In the order in which they are added, after a budget for the arena. Those that leave the model as it is come first.
 _TOPICS: tuple[Topic, ...] = (*PLACES, "cut")
 _SCALES = (0.9, 0.8, 0.7, 0.6, 0.5)  # of the input, which shrinks no further than the limit needs
-MOST_TRIALS = len(_TOPICS) + len(_SCALES) + 4  # with one change alone, a budget, integer inputs and the least arena
+MOST_TRIALS = len(_TOPICS) + len(_SCALES) + 5  # with one change alone, two budgets, integer inputs and the least arena
 
 
 class Plan(NamedTuple):
@@ -48,8 +48,7 @@ def plan_for(bench: Bench, limit: str | None) -> Plan | None:
     for topic in _TOPICS:
         search.add_best_of(topic)
     search.add_first_enough(integer_input_trials(search.subject))
-    if search.needed_budgets():
-        search.add_first_enough(smallest_trials(search.subject))
+    search.add_smaller_arena()
     if search.has_goal and not search.is_done:
         search.add_first_enough(input_size_trials(search.subject, _SCALES))
     if not search.has_goal and len(search.steps) < 2:
@@ -81,15 +80,21 @@ class _Search:
             (each for each in mild if not any(self._distance(each))), key=lambda each: each.latency, default=None
         )
 
-    def needed_budgets(self) -> list[int]:
-        return [] if self.subject.why_not_compiled else needed_budgets(self.subject, self._limits)
-
     def add_budget(self) -> None:
         """Even one that Vela cannot keep yet: after later steps it can, and it then uses all that it is given."""
-        if budgets := self.needed_budgets():
-            self.add_first_enough([budget_trial(self.subject, min(budgets))])
+        if budget := self._needed_budget():
+            self.add_first_enough([budget])
         else:
             self.add_best_of("arena_size")
+
+    def add_smaller_arena(self) -> None:
+        """The steps so far may have made room for a budget that did not help at first."""
+        if budget := self._needed_budget():
+            self.add_first_enough([budget, *smallest_trials(self.subject)])
+
+    def _needed_budget(self) -> Trial | None:
+        sizes = [] if self.subject.why_not_compiled else needed_budgets(self.subject, self._limits)
+        return budget_trial(self.subject, min(sizes)) if sizes else None
 
     def add_best_of(self, topic: Topic) -> None:
         tried = (each for each in self._bench.outcomes if each.trial.topic == topic)

@@ -146,9 +146,16 @@ def _peak(peak: Peak) -> Iterator[str]:
         yield f"{size_text(alive.nbytes):>{_FIGURES - 2}}  {shorten(alive.name, WIDTH - _FIGURES - len(shape))}{shape}"
     if others := peak.alive[_MOST_ALIVE:]:
         yield f"{size_text(sum(each.nbytes for each in others)):>{_FIGURES - 2}}  {counted(len(others), 'other')}"
+    if peak.leaves_gaps:
+        highest = shorten(peak.highest_layer or "", _NAME_WIDTH)
+        yield from wrapped(
+            f"Vela leaves gaps, so it takes {size_text(peak.arena_bytes)}. {highest} reaches its end.", 2
+        )
 
 
 def _totals(found: Findings) -> Iterator[str]:
     for total in found.totals:
         cost = ("", "untimed") if total.seconds is None else (f"{total.share:.1%}", rounded_time(total.seconds))
         yield from _item(*cost, f"{total.layers:,} {total.operator}{'' if total.on_npu else ', on the CPU'}")
+    if host := found.result.host_seconds:
+        yield from _item(f"{host / found.result.latency:.1%}", rounded_time(host), "the driver, on the host")
