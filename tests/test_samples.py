@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import npusim
+from npusim.views.plots.in_use import amounts_of
 from tests.driver.executorch.examples import accumulated, real_images
 from tests.oracle import reference_sequence
 
@@ -68,6 +69,12 @@ def test_a_firmwares_trace(tmp_path):
         ("CPU before inference 2", 105, 66),
         ("inference 2: copy.bin", 210, 0),
     ]
+
+
+def test_a_trace_with_the_tensors_round_each_operator():
+    """Its model is a convolution to 4x4x8 integers, which the CPU then turns into floats."""
+    result = npusim.Result.read_trace(VERSION_1 / "surroundings_trace.json")
+    assert amounts_of(result, "arena")[-1].nbytes == 4 * 4 * 8 * (1 + 4)
 
 
 def test_a_stream_as_text(tmp_path):

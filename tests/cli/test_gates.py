@@ -156,7 +156,6 @@ def test_each_output_has_its_own_gate(npusim):
         ("--expect good.npy --tolerance nan", "finite"),
         ("--expect good.npy --tolerance -1", "not in the range"),
         ("--expect good.npy --tolerance 0.01", "whole levels"),
-        ("--expect good.npy --tolerance 255", "would let any value"),
         ("--expect empty", "is 0, and the run needs 3"),
         ("--expect missing.npy", "cannot read missing.npy"),
         ("--expect one.npy", "shape (1, 4) where output 'scores' for 3 samples"),
@@ -256,3 +255,9 @@ def test_an_untimed_operator_is_a_regression_unless_both_runs_have_it(npusim, sa
     npusim("run", "untimed.tflite", "--timing-only", "--trace-file", "accepted.json")
     same = npusim("diff", "accepted.json", "untimed.tflite", "--max-regression", 0)
     assert (same.status, "leaves out untimed operators, 1 in A and 1 in B" in same.out) == (0, True)
+
+
+def test_a_tolerance_as_wide_as_the_type_gets_a_warning(npusim, demo_model, caplog):
+    np.save("zeros.npy", np.zeros((1, 10), np.int8))
+    assert npusim("run", demo_model, "--expect", "zeros.npy", "--tolerance", 255).status == 0
+    assert "--tolerance 255 lets any value of the int8 'probabilities' pass" in caplog.text

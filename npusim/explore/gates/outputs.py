@@ -1,5 +1,6 @@
 """The gate on a run's values, which holds each output against the one that was expected."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +12,8 @@ from npusim.explore.gates.difference import Difference
 from npusim.explore.gates.gate import Gate
 from npusim.inputs.expected import expected_files, read_expected
 from npusim.support.text import shorten
+
+_log = logging.getLogger(__name__)
 
 _NAME_WIDTH = 48
 
@@ -66,4 +69,4 @@ def _require_usable(tolerance: float, outputs: Sequence[Tensor]) -> None:
         raise Error(f"the outputs are integers, so --tolerance counts whole levels and cannot be {tolerance:g}")
     for tensor in outputs:
         if tensor.dtype.kind in "iu" and tolerance >= 2 ** (8 * tensor.dtype.itemsize) - 1:
-            raise Error(f"--tolerance {tolerance:g} would let any value of the {tensor.dtype} '{tensor.name}' pass")
+            _log.warning("--tolerance %g lets any value of the %s %r pass", tolerance, tensor.dtype, tensor.name)
