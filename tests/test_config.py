@@ -53,6 +53,7 @@ def test_simulator_lists_every_option_and_hands_it_on(monkeypatch):
     monkeypatch.setattr("npusim.simulator.deploy", lambda path, config: made.append(config))
     monkeypatch.setattr(npusim.Simulator, "_start", lambda self, deployment: None)
     given = {name: name for name in OPTIONS} | {"overrides": {"a": 1}, "regions": {1: 2}, "vela_options": ("-x",)}
+    given["cut"] = ("tensor",)
     given["board"] = given["system"]  # two different ones are refused
     npusim.Simulator("model", **given)
     npusim.Simulator("model")

@@ -31,8 +31,8 @@ from npudriver.program import (
 
 IDENTIFIER = b"TFL3"
 _NPU_OPERATOR = "ethos-u"
-_ARENA_PLAN = b"OfflineMemoryAllocation"
-_PLAN_HEADER_WORDS = 3
+ARENA_PLAN = b"OfflineMemoryAllocation"
+PLAN_HEADER_WORDS = 3
 _REGION_ROLES: tuple[Role, ...] = ("constants", "arena", "fast")  # operator inputs 1 to 3; input 0 is the payload
 _ARENA_REGION, _INPUT_REGION, _OUTPUT_REGION = 1, 3, 4
 _ARENA: tuple[Role, int] = ("arena", 0)  # its key among the memories
@@ -85,7 +85,7 @@ class TfliteModel:
     def is_compiled(self) -> bool:
         """Where Vela leaves every operator to the CPU, only its signature and its arena plan show that it ran."""
         has_stream = any(label.operator == _NPU_OPERATOR for labels in self.labels for label in labels)
-        has_plan = any(entry.name == _ARENA_PLAN for entry in self.model.metadata or ())
+        has_plan = any(entry.name == ARENA_PLAN for entry in self.model.metadata or ())
         return has_stream or (has_plan and _text(self.model.description).startswith("Vela"))
 
     @property
@@ -147,8 +147,8 @@ class TfliteModel:
     @cached_property
     def _arena_offsets(self) -> list[int] | None:
         """For each tensor of each subgraph. Only a file from Vela has them."""
-        plans = [self._buffer(entry.buffer) for entry in self.model.metadata or () if entry.name == _ARENA_PLAN]
-        return np.frombuffer(plans[0] or b"", "<i4")[_PLAN_HEADER_WORDS:].tolist() if plans else None
+        plans = [self._buffer(entry.buffer) for entry in self.model.metadata or () if entry.name == ARENA_PLAN]
+        return np.frombuffer(plans[0] or b"", "<i4")[PLAN_HEADER_WORDS:].tolist() if plans else None
 
     def _arena_offset(self, tensor: int) -> int:
         if self._arena_offsets is None:

@@ -3,6 +3,7 @@
 import math
 from enum import Enum
 
+from npusim.cpu.cost.laws.convolution import HELIUM_CHANNEL_BLOCK, MOST_DEPTH_TO_SCATTER, MOST_STRIDE_TO_REVERSE
 from npusim.cpu.cost.laws.window import Window, window_of
 from npusim.cpu.cost.operator import Operand, Operator
 from npusim.cpu.cost.work import VECTOR_BYTES
@@ -10,9 +11,7 @@ from npusim.support.arithmetic import ceil_div, round_up
 
 _SUM_BYTES, _WIDENED_BYTES = 4, 2
 _HELIUM_PATCHES, _DSP_PATCHES = 4, 2  # that are gathered at a time
-_HELIUM_CHANNEL_BLOCK = 124
 _WORD_BYTES = 4
-_MOST_STRIDE_TO_REVERSE, _MOST_DEPTH_TO_SCATTER = 2, 16
 
 
 class Build(Enum):
@@ -50,7 +49,7 @@ def depthwise(operator: Operator, build: Build) -> int:
     if channels != data.depth or window.batches > 1 or window.is_dilated:
         return 0
     if build is Build.HELIUM:
-        return _HELIUM_PATCHES * _HELIUM_CHANNEL_BLOCK * window.taps
+        return _HELIUM_PATCHES * HELIUM_CHANNEL_BLOCK * window.taps
     return 0 if window.is_3x3 and weights.type == "int8" else channels * window.taps * _WIDENED_BYTES
 
 
@@ -59,7 +58,7 @@ def transposed(operator: Operator, build: Build) -> list[int]:
     _, weights, data = operator.inputs[:3]
     channels, height, width, _ = weights.shape
     down, across = operator.options.strideH, operator.options.strideW
-    if max(down, across) <= _MOST_STRIDE_TO_REVERSE and data.depth > _MOST_DEPTH_TO_SCATTER:
+    if max(down, across) <= MOST_STRIDE_TO_REVERSE and data.depth > MOST_DEPTH_TO_SCATTER:
         return [_patches(data, height * width, build), weights.size]
     rows, columns = max(height, down), (data.shape[2] - 1) * across + max(width, down)
     return [math.prod((rows, columns, channels, _SUM_BYTES)), 0]

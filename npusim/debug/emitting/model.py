@@ -7,20 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from npudriver.formats.tflite import TfliteModel
+from npudriver.formats.tflite import ARENA_PLAN, CALLED_GRAPHS, PLAN_HEADER_WORDS, TfliteModel
 from npusim.cpu.cost.operator import ABSENT, Operand, Operator
 
 UNPLACED = -1  # the offset of a tensor that is left for TFLite Micro to place
 
-_ARENA_PLAN = b"OfflineMemoryAllocation"
-_PLAN_HEADER_WORDS = 3
 _TYPE_NAMES = {code: word.lower() for word, code in vars(schema.TensorType).items() if word.isupper()}
 _OPAQUE_ITEM_BYTES = {"resource": 4, "bfloat16": 2}
-_CALLED_GRAPHS = {
-    "CALL_ONCE": ("initSubgraphIndex",),
-    "IF": ("thenSubgraphIndex", "elseSubgraphIndex"),
-    "WHILE": ("condSubgraphIndex", "bodySubgraphIndex"),
-}
 
 
 class Tensor(NamedTuple):
@@ -45,7 +38,8 @@ class Node:
 
     @property
     def called_graphs(self) -> list[int]:
-        return [getattr(self.operator.options, field) for field in _CALLED_GRAPHS.get(self.name, ())]
+        options = self.operator.options
+        return [getattr(options, field) for field in CALLED_GRAPHS if hasattr(options, field)]
 
 
 class Graph(NamedTuple):
@@ -97,8 +91,8 @@ def _graphs(file: TfliteModel, offsets: dict[int, int]) -> Iterator[Graph]:
 
 def _planned_offsets(root: Any) -> dict[int, int]:
     """Of several plans, TFLite Micro follows the last."""
-    plans = [root.buffers[entry.buffer].data for entry in root.metadata or () if entry.name == _ARENA_PLAN]
-    offsets = np.frombuffer(bytes(plans[-1]), "<i4")[_PLAN_HEADER_WORDS:].tolist() if plans else []
+    plans = [root.buffers[entry.buffer].data for entry in root.metadata or () if entry.name == ARENA_PLAN]
+    offsets = np.frombuffer(bytes(plans[-1]), "<i4")[PLAN_HEADER_WORDS:].tolist() if plans else []
     return {number: offset for number, offset in enumerate(offsets) if offset >= 0}
 
 

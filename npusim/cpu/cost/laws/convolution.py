@@ -8,10 +8,10 @@ from npusim.cpu.cost.work import VECTOR_BYTES, Law, Rereading, Work, types_of
 from npusim.support.arithmetic import ceil_div
 
 _DEPTHWISE_LANES: dict[InstructionSet, int] = {"dsp": 4, "helium": 4, "neon": 8}
-_HELIUM_CHANNEL_BLOCK = 124  # CMSIS-NN gathers the taps of so many channels at a time
+HELIUM_CHANNEL_BLOCK = 124  # CMSIS-NN gathers the taps of so many channels at a time
 _CMSIS_MULTIPLIER_STEP = 4
 _LONGEST_NARROW_SUM = 512  # of 16-bit products. CMSIS-NN takes a longer one in 64 bits.
-_MOST_STRIDE_TO_REVERSE, _MOST_DEPTH_TO_SCATTER = 2, 16
+MOST_STRIDE_TO_REVERSE, MOST_DEPTH_TO_SCATTER = 2, 16
 
 
 def convolution(operator: Operator, instruction_set: InstructionSet) -> Work:
@@ -61,7 +61,7 @@ def depthwise(operator: Operator, instruction_set: InstructionSet) -> Work:
     blocks = 1
     if instruction_set == "helium":  # the last group is predicated, and costs as much as a whole one
         groups, spare_channels = groups + bool(spare_channels), 0
-        blocks = ceil_div(channels, _HELIUM_CHANNEL_BLOCK)
+        blocks = ceil_div(channels, HELIUM_CHANNEL_BLOCK)
     taps = window.pixels * window.taps
     trips = {
         "pixel": window.pixels,
@@ -136,7 +136,7 @@ def transposed(operator: Operator, instruction_set: InstructionSet) -> Work:
 def _runs_reversed(operator: Operator) -> bool:
     """CMSIS-NN spreads a deep input out with zeros, and runs a plain convolution over that."""
     options, data = operator.options, operator.inputs[2]
-    return max(options.strideH, options.strideW) <= _MOST_STRIDE_TO_REVERSE and data.depth > _MOST_DEPTH_TO_SCATTER
+    return max(options.strideH, options.strideW) <= MOST_STRIDE_TO_REVERSE and data.depth > MOST_DEPTH_TO_SCATTER
 
 
 LAWS: dict[str, Law] = {"CONV_2D": convolution, "DEPTHWISE_CONV_2D": depthwise, "TRANSPOSE_CONV": transposed}
