@@ -66,6 +66,15 @@ def assumed_path(program: Program, graph: int = 0) -> Iterator[NpuNode | CpuNode
                 yield from assumed_path(program, node.graphs[position])
 
 
+def possible_nodes(program: Program, graph: int = 0) -> dict[NpuNode | CpuNode, None]:
+    """Those of every path that an inference could take, each once. What only initialises variables is left out."""
+    found: dict[NpuNode | CpuNode, None] = dict.fromkeys(program.graphs[graph].nodes)
+    for node in program.graphs[graph].nodes:
+        for called in node.graphs if isinstance(node, CpuNode) and node.operator != CALL_ONCE else ():
+            found |= possible_nodes(program, called)
+    return found
+
+
 def guesses(program: Program) -> list[str]:
     operators = {node.operator for node in _callers(program)}
     made = [guess for operator, guess in _GUESSES.items() if operator in operators]

@@ -14,8 +14,8 @@ from npusim.cli.percent import Percent
 from npusim.config import Config
 
 if TYPE_CHECKING:
-    from npudriver.program import Program
     from npusim import Result
+    from npusim.deployment.deploying import Deployment
     from npusim.explore.gates.gate import Gate
 
 
@@ -30,6 +30,20 @@ class GateOptions(NamedTuple):
     @property
     def limits(self) -> str:
         return " and ".join(self.limit)
+
+    def words(self) -> list[str]:
+        """The flags that give these on a command line."""
+        numbers = {
+            "--tolerance": self.tolerance,
+            "--max-cycles": self.max_cycles,
+            "--max-cpu-operators": self.max_cpu_operators,
+        }
+        return [
+            *(f"--expect={path}" for path in self.expect),
+            *(f"--limit={text}" for text in self.limit),
+            *(f"{flag}={number}" for flag, number in numbers.items() if number is not None),
+            *([] if self.min_accuracy is None else [f"--min-accuracy={float(self.min_accuracy)}%"]),
+        ]
 
 
 _DECLARATIONS = (
@@ -101,16 +115,16 @@ def refuse_idle_gates(asked: GateOptions, config: Config) -> None:
         read_limits(asked.limits)
 
 
-def budget_gates(asked: GateOptions, result: "Result", program: "Program") -> list["Gate"]:
+def budget_gates(asked: GateOptions, result: "Result", deployment: "Deployment") -> list["Gate"]:
     from npusim.explore.gates import budgets
 
     gates = [budgets.fit_gate(result)] if result.overflows else []
     if asked.limit:
-        gates.append(budgets.limit_gate(result, program, asked.limits))
+        gates.append(budgets.limit_gate(result, deployment, asked.limits))
     if asked.max_cycles is not None:
         gates.append(budgets.cycles_gate(result, asked.max_cycles))
     if asked.max_cpu_operators is not None:
-        gates.append(budgets.cpu_operators_gate(result, asked.max_cpu_operators))
+        gates.append(budgets.cpu_operators_gate(deployment.program, asked.max_cpu_operators))
     return gates
 
 

@@ -38,7 +38,7 @@ seed_option = click.option(
 
 
 def input_options(command: Command) -> Command:
-    kinds = "A .npy, raw, C, PNG or JPEG file, a folder of them, or a CSV table. Give one for each of the model's inputs."
+    kinds = "A .npy, raw, C, PNG or JPEG file, a folder of them, or a CSV table. Give one for each input of the model."
     inputs = click.option("--input", "input_files", metavar="FILE", multiple=True, help=kinds)
     pixels = click.option(
         "--pixel-range", metavar="BLACK,WHITE", help="The real values of black and white in pictures, as in -1,1."

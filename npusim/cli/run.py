@@ -103,6 +103,7 @@ def command(
     from npusim.inputs.images import PixelRange
     from npusim.inputs.labels import read_labels
     from npusim.inputs.samples import Samples
+    from npusim.simulator import deployment_of
 
     for option, given in (("--output", output), ("--dump-tensors", dump_tensors)):
         if timing_only and given is not None:
@@ -155,7 +156,7 @@ def command(
     if classifying:
         result = replace(result, assumptions=(*result.assumptions, *classifying.assumptions))
         answers = classifying.answers(result, reset)
-    gates = [*_value_gates(asked, result, expectation, answers), *budget_gates(asked, result, simulator.program)]
+    gates = [*_value_gates(asked, result, expectation, answers), *budget_gates(asked, result, deployment_of(simulator))]
 
     written = [] if output is None else _write_values(simulator, result, output, samples.names if samples else None)
     written += map(Path, dumps)
@@ -176,7 +177,8 @@ def command(
         elif computes or seed:
             inputs = simulator.random_inputs(seed)
         words = [f"--input={path}" for path in input_files] + [f"--pixel-range={pixel_range}"] * bool(pixels)
-        words += [f"--seed={seed}"] * bool(seed)
+        words += [f"--seed={seed}"] * bool(seed) + ["--reset"] * reset
+        words += [f"--labels={label_file}"] * bool(label_file) + asked.words()
         with working_in_steps("Trying changes for the report") as show:
             limit = asked.limits or None
             write_report_of(simulator, result, report, inputs, words, limit=limit, gates=gates, on_trial=show)

@@ -11,6 +11,7 @@ from npudriver.errors import Error
 from npudriver.program import Tensor
 
 SUFFIXES = (".png", ".jpg", ".jpeg")
+UNREAD_SUFFIXES = (".bmp", ".webp", ".gif", ".tif", ".tiff", ".heic", ".avif", ".ppm", ".pgm")
 MAGICS = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff")
 _MODES = {1: "L", 3: "RGB"}  # by the number of channels
 _WHITE = 255

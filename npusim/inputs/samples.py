@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,6 +16,9 @@ from npusim.inputs import images
 from npusim.inputs.sample_table import Table, is_table, read_table
 from npusim.inputs.tensor_files import SUFFIXES, InputReader, described, tensor_files_in
 from npusim.inputs.tensors import checked_input, fits
+from npusim.support.text import counted, printable
+
+_log = logging.getLogger(__name__)
 
 _SAMPLE_LIST, _SAMPLE_LIST_VERSION = "samples.json", 1
 
@@ -28,6 +32,7 @@ class _Source:
         self.table = read_table(path, tensor) if is_table(path, tensor) else None
         self.is_data_set = True
         self._rows: np.ndarray | None = None
+        self.skipped = _noting_other_pictures(self.folder) if self.folder else ""
         if self.folder:
             self._take_files(self.folder, _sample_files(self.folder))
         elif self.table is None:
@@ -110,7 +115,7 @@ class Samples:
     def assumptions(self) -> list[str]:
         """A sentence for each thing that was assumed about the files that have been read so far."""
         said = (line for source in self._sources for line in source.reader.doubts or [source.reader.raw_rule])
-        return [*self.image_rules, *filter(None, said)]
+        return [*self.image_rules, *filter(None, said), *(source.skipped for source in self._sources if source.skipped)]
 
 
 # For the package's own tools. These are functions, so that they are no part of the public class.
@@ -144,6 +149,18 @@ def write_outputs(
         contents[Path(folder, _SAMPLE_LIST)] = json.dumps(listing, indent=1).encode()
     files.write_files(contents)
     return list(contents)
+
+
+def _noting_other_pictures(folder: Path) -> str:
+    """They would be missed in silence, and an accuracy would be of the rest alone."""
+    others = tensor_files_in(folder, images.UNREAD_SUFFIXES)
+    if not others:
+        return ""
+    note = (
+        f"{folder} has {counted(len(others), 'picture')} that npusim leaves out, such as {others[0]}; use PNG or JPEG"
+    )
+    _log.warning("%s", printable(note))
+    return note
 
 
 def _sample_files(folder: Path) -> list[str]:

@@ -97,13 +97,13 @@ class InputReader(TensorReader):
         return values
 
 
-def tensor_files_in(folder: files.PathLike) -> list[str]:
+def tensor_files_in(folder: files.PathLike, suffixes: tuple[str, ...] = SUFFIXES) -> list[str]:
     """With numbers in order of value, so that frame2 comes before frame10."""
     found = (path.relative_to(folder) for path in Path(folder).rglob("*") if path.is_file())
     names = [
         path.as_posix()
         for path in found
-        if path.suffix.lower() in SUFFIXES and not any(part.startswith(".") for part in path.parts)
+        if path.suffix.lower() in suffixes and not any(part.startswith(".") for part in path.parts)
     ]
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda number: number[0].zfill(32), name), name))
 

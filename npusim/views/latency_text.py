@@ -24,12 +24,18 @@ def parts_text(result: ResultData) -> str:
 
 def basis_text(result: ResultData) -> str:
     """What the range rests on."""
-    accuracy = result.system.accuracy
     if not result.cycles:
-        core = CORES[result._cpu.core]
-        if not core.rows:
-            return f"a guess, since no model was measured on a {core.name} alone"
-        return f"from {core.rows} measurements of a {core.name} on silicon"
+        return _cpus_basis(result)
+    if result.cpu_seconds > result.latency / 2:
+        return f"mostly the CPU's, which is {_cpus_basis(result)}"
+    accuracy = result.system.accuracy
     if accuracy is None or not result.system.is_checked:
         return "a guess, since this system has not been checked against measurements"
     return f"from {accuracy.rows} measurements {_PLATFORMS[accuracy.against]}, with a mean error of {accuracy.mean:.1%}"
+
+
+def _cpus_basis(result: ResultData) -> str:
+    core = CORES[result._cpu.core]
+    if not core.rows:
+        return f"a guess, since no model was measured on a {core.name} alone"
+    return f"from {core.rows} measurements of a {core.name} on silicon"

@@ -89,7 +89,7 @@ def test_a_tensor_is_known_by_its_name_a_part_of_that_or_its_number(word):
     ("words", "cause"),
     [
         (["lefd"], "no operator of the model makes a tensor 'lefd', so it cannot be cut there. Did you mean 'left'?"),
-        (["a"], "no operator of the model makes a tensor 'a'"),
+        (["a"], "'a' is an input, and --cut names"),
         ([""], "no operator of the model makes a tensor ''"),
         (
             ["t"],

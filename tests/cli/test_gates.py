@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -261,3 +262,32 @@ def test_a_tolerance_as_wide_as_the_type_gets_a_warning(npusim, demo_model, capl
     np.save("zeros.npy", np.zeros((1, 10), np.int8))
     assert npusim("run", demo_model, "--expect", "zeros.npy", "--tolerance", 255).status == 0
     assert "--tolerance 255 lets any value of the int8 'probabilities' pass" in caplog.text
+
+
+def test_the_operators_of_a_branch_that_was_not_timed_count_too(npusim):
+    Path("m.tflite").write_bytes(whole.loop())
+    np.save("never.npy", np.float32([0]))
+    np.save("x.npy", np.zeros(whole.SHAPE, np.int8))
+    gates = ("--max-cpu-operators", 2, "--limit", "1 s")
+    ran = npusim(
+        "run", "m.tflite", "--input", "never.npy", "--input", "x.npy", "--vela=--debug-force-legacy-core", *gates
+    )
+    assert (ran.status, "1 WHILE, 1 GREATER, 1 SUB" in ran.err) == (1, True)
+    assert "only one path through it was timed" in ran.out
+
+
+def test_a_limit_that_is_met_says_what_it_leaves_out(npusim, demo_model, sandwiches):
+    assert "this one stream" in npusim("run", "timed.tflite", "--timing-only", "--delegate", 0, "--limit", "1 s").out
+    assert "count the NPU alone" in npusim("run", "timed.tflite", "--timing-only", "--limit", "1e6 cycles").out
+    needed = re.search(r"Arena .*\((.*)\)", npusim("compile", demo_model, "--emit", "c").out)[1]
+    ran = npusim("run", demo_model, "--timing-only", "--limit", "31 KiB")
+    assert (ran.status, f"TFLite Micro needs {needed}, which is over the limit" in ran.out) == (0, True)
+
+
+def test_pictures_that_are_left_out_of_a_folder_are_counted(npusim, demo_model, caplog):
+    Path("set").mkdir()
+    for name in ("a.png", "b.bmp", "c.webp"):
+        Image.new("RGB", (48, 48)).save(f"set/{name}")
+    note = "set has 2 pictures that npusim leaves out, such as b.bmp; use PNG or JPEG"
+    assert note in json.loads(npusim("run", demo_model, "--input", "set", "--json").out)["assumptions"]
+    assert note in caplog.text

@@ -38,7 +38,7 @@ class Change(NamedTuple):
 def changes_with_options():
     """Those that were tried alone."""
     [advice] = texts(r'<section id="advice">(.*?)</section>')
-    alone = re.sub(r'(?s)<div id="plan">.*?(?=<h3>(Operators|Cutting|Shapes|Memory))', "", advice)
+    alone = re.sub(r'(?s)<div id="plan">.*?(?=<h3>(Operators|Leaving|Shapes|Memory))', "", advice)
     pattern = r'(?s)<b>(.*?)</b>.*?class="cycles">(.*?)<.*?<code class="options">(.*?)<'
     items = (item.partition("\n</div>")[0] for item in alone.split('class="advice change')[1:])
     return [Change(*found.groups()) for item in items if (found := re.search(pattern, item))]
@@ -139,6 +139,8 @@ def test_the_first_screen_has_the_gates_and_a_way_to_meet_the_limit(npusim, demo
     ran = npusim("run", demo_model, "--limit", "20 KiB", "--max-cpu-operators", 0, "--report", "r.html")
     [header] = texts(r"<header>(.*?)</header>")
     assert (ran.status, re.findall(r"<strong>(Passed|Failed):", header)) == (1, ["Failed", "Passed"])
+    [command] = texts(r'<pre id="command">(.*?)</pre>')
+    assert npusim(*shlex.split(command)[1:]).err == ran.err
     [options] = re.findall(r'<code class="options">(.*?)<', header)
     assert npusim("run", demo_model, "--limit", "20 KiB", *shlex.split(options)).status == 0
 

@@ -164,7 +164,7 @@ def test_the_first_screen_answers(page):
     assert milliseconds * rate == pytest.approx(1000, rel=0.01)
     assert re.search(r"latency, [\d.]+ to [\d.]+ ms", page.locator("#speed").inner_text())
     fit = " ".join(page.locator("#fit").inner_text().split())
-    assert re.match(r"It fits ram arena [\d.]+ KiB of 256.0 KiB rom weights [\d.]+ KiB of 1.00 MiB", fit)
+    assert re.match(r"It fits the board ram arena [\d.]+ KiB of 256.0 KiB rom weights [\d.]+ KiB of 1.00 MiB", fit)
     verdicts = page.locator("#verdicts li").all_inner_texts()
     assert verdicts == ["Passed: It reaches 30 fps.", "Failed: <b> is not as expected."]
 

@@ -109,6 +109,8 @@ def _tensor_named(word: str, known: dict[int, str], draft: Draft) -> int:
         ]
         heading = f"--cut '{word}' could mean any of {len(found)} tensors; give a whole name, or a number:"
         raise ChoiceError(heading, *listed, *["..."] * (len(found) > _MOST_LISTED))
+    if any(draft.source.tensors[tensor].name == word for tensor in draft.inputs):
+        raise Error(f"'{word}' is an input, and --cut names the tensors at which the model is to end")
     nearest = difflib.get_close_matches(word, known.values(), n=1)
     hint = f"Did you mean '{nearest[0]}'?" if nearest else "'npusim run --layers' lists the layers by their results."
     raise Error(f"no operator of the model makes a tensor '{word}', so it cannot be cut there. {hint}")

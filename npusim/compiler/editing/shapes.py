@@ -40,9 +40,11 @@ RULES = {kind: rule for rule, kinds in _KINDS_BY_RULE.items() for kind in kinds.
 
 
 def with_input_shape(source: TfliteModel, tensor: int, shape: Shape) -> Draft:
-    """The outputs may change with it, as a detector's grid does."""
+    """Any other input of the same shape changes too. So may the outputs, as a detector's grid does."""
     work = Reshaping(source, {})
-    work.set_shape(tensor, shape)
+    for each in work.draft.inputs:
+        if source.tensors[each].shape == source.tensors[tensor].shape:
+            work.set_shape(each, shape)
     return _followed(work)
 
 

@@ -27,8 +27,7 @@ class Emission(NamedTuple):
 
 def emission_of(program: Program, model: str, forms: Collection[str], folder: str) -> Emission:
     """`program` is what was made of the file `model`. The forms are 'tflite' and 'c'."""
-    is_source = bool(program.source) and not program.compiler and not any(program.npu_nodes)
-    data = program.source if is_source else _compiled_file(program, model)
+    is_source, data = _is_source(program), tflite_of(program, model)
     needs = needs_for(program, data)
     stem = _stem_of(model, "_cpu" if is_source else "_vela")
     contents = {}
@@ -61,7 +60,14 @@ def write_emission(emission: Emission, read: Iterable[files.PathLike]) -> list[P
     return list(to_write)
 
 
-def _compiled_file(program: Program, model: str) -> bytes:
+def _is_source(program: Program) -> bool:
+    return bool(program.source) and not program.compiler and not any(program.npu_nodes)
+
+
+def tflite_of(program: Program, model: str) -> bytes:
+    """The file that TFLite Micro is to run."""
+    if _is_source(program):
+        return program.source
     if program.graphs[0].method:
         raise Error(f"{_ONLY_TFLITE}, and {model} is an ExecuTorch program, which firmware takes as it is")
     if program.tosa_source:

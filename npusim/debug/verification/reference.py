@@ -54,7 +54,7 @@ class Reference(Cpu):
         except Error as error:
             self.refusals[node] = str(error.__context__ or error)
             return list(map(self._unchecked, node.outputs))
-        interpreter = self._interpreter(node).name if node.model else ""
+        interpreter = self._interpreter(node).name if node.model else "the source model"
         doubts = [self.doubts[index] for index in node.inputs if index in self.doubts]
         self._state_in_doubt |= bool(doubts) and node.operator == "ASSIGN_VARIABLE"
         drifts = interpreter == LITERT and node.operator in _RECURRENT

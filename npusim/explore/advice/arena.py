@@ -40,7 +40,8 @@ def _steps(least: int, most: int) -> list[int]:
 def needed_budgets(subject: Subject, limits: Mapping[str, float]) -> list[int]:
     """Those that would just meet the limit on SRAM, and just fit the board."""
     excesses = (subject.figures["sram_bytes"] - limits.get("sram_bytes", math.inf), subject.shortfall)
-    return [subject.planned_bytes - int(excess) for excess in excesses if 0 < excess < subject.planned_bytes]
+    sizes = (subject.planned_bytes - int(excess) for excess in excesses if 0 < excess < subject.planned_bytes)
+    return [size // _KIB * _KIB or size for size in sizes]
 
 
 def _without_repeats(points: Sequence[Outcome]) -> list[Outcome]:
@@ -72,7 +73,8 @@ def roomier_trials(subject: Subject) -> Iterator[Trial]:
 
 def budget_trial(subject: Subject, size: int) -> Trial:
     strategy = {"--optimise": "Performance"} if _chosen(subject).optimise == "Size" else {}  # which ignores a budget
-    return _planned(subject, f"Give Vela {size_text(size)} to plan with", {**strategy, "--arena-cache-size": str(size)})
+    change = f"Limit the {subject.planned_word} to {size_text(size)}"
+    return _planned(subject, change, {**strategy, "--arena-cache-size": str(size)})
 
 
 def _planned(subject: Subject, change: str, values: Mapping[str, str]) -> Trial:

@@ -59,7 +59,7 @@ def _notes(base: Subject, changed: Subject) -> Iterable[str]:
     if on_cpu_after != on_cpu_before:
         yield f"Leaves {counted(on_cpu_after, 'operator')} on the CPU, against {on_cpu_before:,}."
     if len(after.untimed) != len(before.untimed):
-        yield f"Has {counted(len(after.untimed), 'untimed operator')}, against {len(before.untimed):,}."
+        yield f"The untimed operators go from {len(before.untimed):,} to {len(after.untimed):,}."
     if after.npu != before.npu and after.system.settings() != before.system.settings():
         yield f"{after.system.name} has other memory for this NPU, and runs at {after.system.clock / 1e6:g} MHz."
     if changed.shortfall:

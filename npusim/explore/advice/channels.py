@@ -19,6 +19,7 @@ _BRICK = 16  # the channels that the NPU stores together
 _MOST_COUNTS = 3  # that are each rounded both ways
 _LEAST_KEPT = 2 / 3  # of a layer's channels, for it still to be the same layer
 _WIDTH = 0.75  # the usual first step down in a family of networks
+_NONE_FREE = "npusim changes only convolutions and dense layers whose channels reach no output, and there are none"
 _ROUNDING = "Rounding channel counts"
 
 
@@ -28,7 +29,7 @@ def channel_trials(subject: Subject) -> Iterator[Trial | NotTried]:
         return
     groups = list(channel_groups(subject.source))
     if not groups:
-        yield NotTried("Other channel counts", "the only layers that choose their channels lead to the outputs")
+        yield NotTried("Other channel counts", _NONE_FREE)
         return
     step = _channels_at_once(subject.program)
     yield from _roundings(subject, groups, step)

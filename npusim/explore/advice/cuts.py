@@ -88,11 +88,14 @@ def _with_all_after(draft: Draft, first: Collection[int | None]) -> list[Operato
 
 
 def _edge(draft: Draft, lost: Sequence[Operator]) -> list[int]:
-    """What the rest of the model must give in their place: its own outputs, and what they read of it."""
-    gone = {tensor for operator in lost for tensor in operator.outputs}
-    wanted = [*draft.outputs, *(tensor for operator in lost for tensor in operator.inputs)]
+    """What the rest of the model must give in their place, in the order of the outputs that it stands for."""
+    sources: dict[int, tuple[int, ...]] = {}  # of each tensor that is lost
+    for operator in lost:
+        read = (source for tensor in operator.inputs for source in sources.get(tensor, [tensor]))
+        sources |= dict.fromkeys(operator.outputs, tuple(dict.fromkeys(read)))
+    wanted = (source for tensor in draft.outputs for source in sources.get(tensor, [tensor]))
     made = result_names(draft)
-    return [tensor for tensor in dict.fromkeys(wanted) if tensor in made and tensor not in gone]
+    return [tensor for tensor in dict.fromkeys(wanted) if tensor in made]
 
 
 def _cut(draft: Draft, tensors: Sequence[int], lost: Sequence[Operator]) -> Trial:
@@ -100,7 +103,7 @@ def _cut(draft: Draft, tensors: Sequence[int], lost: Sequence[Operator]) -> Tria
     names = [spelling_of(tensor, known) for tensor in tensors]
     price = _YOUR_CODE
     if [operator.kind for operator in lost] == ["SOFTMAX"]:
-        price = "The order of the classes stays the same, but the scores are no longer probabilities."
+        price = "The classes keep their order. If you need probabilities, your own code must compute them."
     change = f"Cut off the model's last {_operators_text(lost)}"
     return Trial(change, "cut", "model", tuple(OPTIONS["cut"].flag.words(names)), {"cut": names}, price=price)
 

@@ -12,6 +12,7 @@ from npusim.support.text import counted, rounded_time, size_text
 
 _LARGE_SAVING = 0.05  # which comes before any change that needs retraining
 _LARGE_SHARE = 0.1  # of the time, for operators on the CPU to come first
+_OPTIONS_ARE_PART = "The options below give these figures only once you have changed the model too."
 
 
 class FirstStep(NamedTuple):
@@ -23,6 +24,9 @@ def first_step(found: Findings) -> FirstStep:
     """A limit or the board's size comes first. Then comes whatever saves most with the least work."""
     if found.plan and found.plan.has_goal:
         return _towards_the_goal(found, found.plan)
+    for outcome in found.on("hardware"):
+        if "cpu_only" in outcome.trial.config and outcome.saving >= LEAST_SAVING:
+            return _single(found, outcome)
     # A stream alone only shows what the CPU costs. The remedy says how to be rid of that.
     usable = (each for each in found.on(*CUTS, *PLACES, "arena_size") if "delegate" not in each.trial.config)
     easy = max(usable, key=lambda each: _gain(found, each), default=None)
@@ -73,15 +77,29 @@ def _single(found: Findings, outcome: Outcome) -> FirstStep:
 def _towards_the_goal(found: Findings, plan: Plan) -> FirstStep:
     goal = "meets the limit" if found.limit else "fits the board"
     if not plan.steps:
-        return FirstStep(
-            f"Nothing that was tried {goal}, or comes nearer. It will take a smaller model or other hardware."
-        )
+        return FirstStep(f"Nothing that was tried {goal}, or comes nearer. {_obstacle(found, found.as_it_is)}")
     last = plan.steps[-1]
-    changes = " ".join(f"{step.trial.change}." for step in plan.steps)
     figures = f"{rounded_time(last.latency)} in {size_text(last.figures['sram_bytes'])} of SRAM"
+    if last.saving < -_LARGE_SHARE:
+        figures += f" ({-last.saving:.0%} more time than now)"
     subject = "That gives" if len(plan.steps) == 1 else f"These {counted(len(plan.steps), 'change')} give"
-    verdict = f"which {goal}" if plan.is_enough else f"but nothing that was tried {goal}"
+    verdict = f"which {goal}" if plan.is_enough else f"which is the nearest that was found. {_obstacle(found, last)}"
     if plan.is_enough and plan.limit and plan.limit.figures["verdict"] == TOO_CLOSE:
         verdict += f", though its range reaches {rounded_time(last.figures['latency_high'])}"
-    price = RETRAINING if any(step.trial.needs_retraining for step in plan.steps) else ""
-    return FirstStep(f"{changes} {subject} {figures}, {verdict}. {price}".strip(), plan.options)
+    trials = [step.trial for step in plan.steps]
+    sentences = [
+        *(f"{trial.change}." for trial in trials),
+        f"{subject} {figures}, {verdict.rstrip('.')}.",
+        *(RETRAINING if trial.needs_retraining else trial.price for trial in trials),
+        _OPTIONS_ARE_PART * (bool(plan.options) and not all(trial.options for trial in trials)),
+    ]
+    return FirstStep(" ".join(filter(None, sentences)), plan.options)
+
+
+def _obstacle(found: Findings, nearest: Outcome) -> str:
+    if nearest.figures["untimed_operators"] and found.limit and "latency" in found.limit.figures["most"]:
+        untimed = ", ".join(fallback.operator for fallback in found.fallbacks if fallback.seconds is None)
+        return f"npusim cannot time {untimed or 'some operators'}, so time that on your board, or replace it."
+    if found.why_not_edited:
+        return f"The model itself was not changed: {found.why_not_edited}."
+    return "It will take a smaller model or other hardware."

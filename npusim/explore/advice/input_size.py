@@ -57,7 +57,7 @@ def _scaled(subject: Subject, tensor: int, scale: float) -> Trial | NotTried:
         else:
             before, after = ("x".join(str(each[axis]) for axis in _plane_axes(old)) for each in (old, shape))
             return Trial(f"Shrink the input from {before} to {after}", "input_size", "model", draft=draft)
-    return NotTried(_SMALLER, str(obstacles[0]))
+    return NotTried(f"{_SMALLER} for the whole model", str(obstacles[0]))
 
 
 def _shortened(size: int, scale: float, multiple: int) -> int:

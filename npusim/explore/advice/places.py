@@ -66,9 +66,12 @@ def _other_modes(subject: Subject) -> Iterator[Trial | NotTried]:
     if subject.why_not_compiled:
         yield NotTried("Other memory modes", subject.why_not_compiled)
         return
-    program = subject.program
+    program, board = subject.program, subject.result.system.board
+    told_of_flash = board and board.vela and board.vela.section.get("axi1_port", "").endswith("Flash")
+    can_write_ext = program.npu.family.ext_writable and not told_of_flash
     for layout, ports in LAYOUTS.items():
-        if layout != program.memory_mode and (ports["arena"] == "sram" or program.npu.family.ext_writable):
+        if layout != program.memory_mode and (ports["arena"] == "sram" or can_write_ext):
             mode = usual_mode(layout)
-            change = f"Compile for the memory mode {mode}" if subject.result.system.board else _LAYOUT_WORDS[layout]
+            on_a_board = f"Have Vela plan for {mode}, with the weights and the arena left where they are"
+            change = on_a_board if board else _LAYOUT_WORDS[layout]
             yield Trial(change, "mode", "compilation", ("--memory-mode", mode), {"memory_mode": mode})

@@ -13,12 +13,14 @@ from npusim.explore.advice.subject import Subject
 from npusim.explore.advice.trials import LEAST_SAVING, PLACES, NotTried, Outcome, Topic, Trial
 from npusim.explore.gates.budgets import limit_gate
 from npusim.explore.gates.gate import Gate
+from npusim.explore.gates.overhead import overhead_in_sram
 from npusim.explore.sweeps.limits import read_limits
 
 # In the order in which they are added, after a budget for the arena. Those that leave the model as it is come first.
 _TOPICS: tuple[Topic, ...] = (*PLACES, "cut")
 _SCALES = (0.9, 0.8, 0.7, 0.6, 0.5)  # of the input, which shrinks no further than the limit needs
-MOST_TRIALS = len(_TOPICS) + len(_SCALES) + 5  # with one change alone, two budgets, integer inputs and the least arena
+_MOST_SLOWING = 0.5  # of the time. A slower memory comes only after the cuts.
+MOST_TRIALS = len(_TOPICS) + len(_SCALES) + 7  # with the steps that `plan_for` names by themselves
 
 
 class Plan(NamedTuple):
@@ -39,9 +41,17 @@ class _Distance(NamedTuple):
     excess: float  # over the limits, as the sum of the logarithms of the ratios
 
 
-def plan_for(bench: Bench, limit: str | None) -> Plan | None:
+def limits_to_aim_for(subject: Subject, limit: str | None) -> dict[str, float]:
+    """They leave room in the SRAM for TFLite Micro, so that the firmware fits too."""
+    limits = {} if limit is None else read_limits(limit)
+    if "sram_bytes" in limits:
+        limits["sram_bytes"] = max(0, limits["sram_bytes"] - overhead_in_sram(subject.result, subject.deployment))
+    return limits
+
+
+def plan_for(bench: Bench, limit: str | None, limits: Mapping[str, float]) -> Plan | None:
     """It takes the best change of each topic in turn, and keeps it if it helps. So it may miss a better mixture."""
-    search = _Search(bench, {} if limit is None else read_limits(limit))
+    search = _Search(bench, limits)
     if search.has_goal and (alone := search.enough_alone()):
         search.add_first_enough([alone.trial])
     search.add_budget()
@@ -49,11 +59,13 @@ def plan_for(bench: Bench, limit: str | None) -> Plan | None:
         search.add_best_of(topic)
     search.add_first_enough(integer_input_trials(search.subject))
     search.add_smaller_arena()
+    for topic in ("weights", "arena"):
+        search.add_best_of(topic, however_slow=True)
     if search.has_goal and not search.is_done:
         search.add_first_enough(input_size_trials(search.subject, _SCALES))
     if not search.has_goal and len(search.steps) < 2:
         return None
-    gate = None if limit is None else limit_gate(search.subject.result, search.subject.program, limit)
+    gate = None if limit is None else limit_gate(search.subject.result, search.subject.deployment, limit)
     return Plan(tuple(search.steps), search.has_goal, search.is_there, gate)
 
 
@@ -75,7 +87,7 @@ class _Search:
 
     def enough_alone(self) -> Outcome | None:
         """The fastest change that needs no other, and leaves the model as it is."""
-        mild = (each for each in self._bench.outcomes if each.trial.topic in ("arena_size", *PLACES))
+        mild = self._outcomes_on("arena_size", *PLACES)
         return min(
             (each for each in mild if not any(self._distance(each))), key=lambda each: each.latency, default=None
         )
@@ -96,8 +108,14 @@ class _Search:
         sizes = [] if self.subject.why_not_compiled else needed_budgets(self.subject, self._limits)
         return budget_trial(self.subject, min(sizes)) if sizes else None
 
-    def add_best_of(self, topic: Topic) -> None:
-        tried = (each for each in self._bench.outcomes if each.trial.topic == topic)
+    def _outcomes_on(self, *topics: Topic, however_slow: bool = False) -> list[Outcome]:
+        found = (each for each in self._bench.outcomes if each.trial.topic in topics)
+        return [each for each in found if however_slow or each.saving >= -_MOST_SLOWING]
+
+    def add_best_of(self, topic: Topic, however_slow: bool = False) -> None:
+        if any(step.trial.topic == topic for step in self.steps) or (however_slow and not self.has_goal):
+            return
+        tried = self._outcomes_on(topic, however_slow=however_slow)
         helpful = [each for each in tried if each.saving >= LEAST_SAVING or self._helps(each, self._bench.as_it_is)]
         if helpful and not self.is_done:
             self.add_first_enough([min(helpful, key=lambda each: (self._distance(each), each.latency)).trial])

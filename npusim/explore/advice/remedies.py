@@ -6,7 +6,7 @@ from npudriver.program import CpuNode, Program
 
 _FLOAT_INPUT = "Convert the model with inference_input_type = tf.int8, and quantise the input where you make it."
 _FLOAT_OUTPUT = "Convert the model with inference_output_type = tf.int8, and scale only the values that you use."
-_FLOAT_CONVERSION = "It converts for float operators beside it, and goes when they go."
+_FLOAT_CONVERSION = "It is there because its neighbours work on floats. Quantise those or cut them off."
 _FLOAT_WORK = (
     "The NPU has no floats. Convert with supported_ops = [TFLITE_BUILTINS_INT8] and a representative data set. "
     "If it has no integer form, replace it or cut it off."
@@ -60,10 +60,12 @@ def remedy_for(node: CpuNode, program: Program, reason: str) -> str:
         return _for_a_kernel(node)
     if node.operator in _BY_OPERATOR:
         return _BY_OPERATOR[node.operator]
+    if node.is_custom:
+        return _NOT_THE_NPUS
     if any(program.tensors[index].dtype.kind == "f" for index in (*node.inputs, *node.outputs)):
         return _for_floats(node, program)
     found = (remedy for pattern, remedy in _BY_REASON.items() if re.search(pattern, reason, re.IGNORECASE))
-    if not reason and not node.is_custom and program.compiler is None:
+    if not reason and program.compiler is None:
         return _UNKNOWN
     return next(found, _PAST_A_LIMIT if reason else _NOT_THE_NPUS)
 

@@ -18,14 +18,13 @@ from npusim.explore.advice.subject import Subject
 from npusim.explore.advice.text import advice_text
 from npusim.explore.advice.trials import NotTried, Trial
 from npusim.explore.gates.budgets import limit_gate
-from npusim.explore.sweeps.limits import read_limits
 from npusim.simulator import Simulator
 from npusim.views.operator_totals import operator_totals
 
 _TOPICS = (cut_trials, integer_input_trials, channel_trials, input_size_trials, place_trials, hardware_trials)
 _REWRITING = NotTried(
     "Replacing the operators on the CPU",
-    "npusim does not rewrite an operator, so no remedy was simulated but the cuts; one can save no more than its cost",
+    "npusim does not rewrite operators, so only the cuts were simulated. A remedy saves at most the time shown",
 )
 
 
@@ -53,7 +52,7 @@ def review(simulator: Simulator, inputs: Sequence[Any] | None = None, *, limit: 
 
 
 def findings_on(subject: Subject, limit: str | None = None, on_trial: OnTrial | None = None) -> Findings:
-    limits = {} if limit is None else read_limits(limit)
+    limits = plan.limits_to_aim_for(subject, limit)
     fallbacks = fallbacks_of(subject)
     trials = [*[_REWRITING] * bool(fallbacks), *(trial for topic in _TOPICS for trial in topic(subject))]
     bench = Bench(subject, on_trial)
@@ -63,11 +62,11 @@ def findings_on(subject: Subject, limit: str | None = None, on_trial: OnTrial | 
         bench.try_all(squeezes(subject, smallest_arena=curve[0].planned_bytes))
     return Findings(
         subject.result,
-        limit=None if limit is None else limit_gate(subject.result, subject.program, limit),
-        plan=plan.plan_for(bench, limit),
+        limit=None if limit is None else limit_gate(subject.result, subject.deployment, limit),
+        plan=plan.plan_for(bench, limit, limits),
         fallbacks=fallbacks,
         outcomes=sorted(bench.outcomes, key=lambda outcome: -outcome.saving),
-        planned="arena" if subject.planned_role == "arena" else "cache",
+        planned=subject.planned_word,
         curve=curve,
         as_it_is=bench.as_it_is,
         peak=peak_of(subject.program),

@@ -12,7 +12,7 @@ from npudriver.program import Program, Role
 from npusim.boards.placement import shortfall
 from npusim.compiler.in_memory import ChangedModel
 from npusim.config import Config
-from npusim.deployment.deploying import deploy
+from npusim.deployment.deploying import Deployment, deploy
 from npusim.deployment.placing import needs_of
 from npusim.explore.advice.trials import Trial
 from npusim.explore.sweeps.measure import Figures, figures_of
@@ -34,8 +34,12 @@ class Subject:
         return self.simulator.program
 
     @property
+    def deployment(self) -> Deployment:
+        return deployment_of(self.simulator)
+
+    @property
     def config(self) -> Config:
-        return deployment_of(self.simulator).config
+        return self.deployment.config
 
     @cached_property
     def figures(self) -> Figures:
@@ -49,8 +53,12 @@ class Subject:
     @property
     def planned_role(self) -> Role:
         """The memory whose size Vela trades against time."""
-        has_cache = LAYOUTS[deployment_of(self.simulator).memory_mode]["arena"] != "sram" and not self.config.cpu_only
+        has_cache = LAYOUTS[self.deployment.memory_mode]["arena"] != "sram" and not self.config.cpu_only
         return "fast" if has_cache else "arena"
+
+    @property
+    def planned_word(self) -> str:
+        return "arena" if self.planned_role == "arena" else "cache"
 
     @property
     def planned_bytes(self) -> int:
@@ -71,7 +79,7 @@ class Subject:
         if self.program.export or self.program.graphs[0].method:
             return "an ExecuTorch program is compiled when it is exported; export it again, and use 'npusim diff'"
         is_source = self.program.compiler or (self.config.cpu_only and self.program.source)
-        if not is_source or isinstance(deployment_of(self.simulator).model, Program):
+        if not is_source or isinstance(self.deployment.model, Program):
             return "the model is already compiled; give its source model instead"
         return "" if self.config.delegate is None else "--delegate picks one stream of this very compilation"
 
@@ -94,7 +102,7 @@ class Subject:
         # With `retune` the compilation follows the system, so the same options would give another stream.
         if trial.config.keys() == {"overrides"} and not self.config.retune:
             return self.simulator.with_system(overrides=trial.config["overrides"])
-        model, config = deployment_of(self.simulator).model, self.config.adding(**trial.config)
+        model, config = self.deployment.model, self.config.adding(**trial.config)
         if trial.draft:  # which has had any cut already
             model, config = ChangedModel(trial.draft.to_bytes()).named(self.result.model), replace(config, cut=())
         return simulator_of(deploy(model, config))

@@ -24,21 +24,24 @@ from npusim.views.summary import WIDTH, fact, facts, memory_texts, system_text, 
 _FIGURES = 20  # the columns before an item's words
 _MOST_NAMES, _NAME_WIDTH = 2, 44
 _MOST_ALIVE = 6
-_KEY = "Each change was simulated alone, and has its effect on the time beside it."
+_KEY = "Each change below was simulated alone, and has its effect on the time beside it."
 
 
 def advice_text(found: Findings) -> str:
     sections = {
-        plan_title(found): _plan(found),
         "Operators on the CPU": _fallbacks(found),
-        "Cutting the model": _outcomes(found.on(*CUTS)),
+        "Leaving work to your own code": _outcomes(found.on(*CUTS)),
         "Shapes": _shapes(found),
         "Memory": _memory(found),
         "Time by type of operator": _totals(found),
         "Hardware": _outcomes(found.on("hardware")),
         "Not tried": (line for text in not_tried_texts(found) for line in _bullet(text)),
     }
-    lines = [*_head(found), *(["", *wrapped(_KEY)] if found.outcomes else [])]
+    lines = _head(found)
+    if plan := list(_plan(found)):
+        lines += ["", plan_title(found), *plan]
+    if found.outcomes:
+        lines += ["", *wrapped(_KEY)]
     for title, section in sections.items():
         if body := list(section):
             lines += ["", title, *body]
@@ -98,7 +101,7 @@ def _plan(found: Findings) -> Iterator[str]:
         yield from wrapped("Each line has the figures of all the changes up to it.", 2)
         yield from _outcomes(found.plan.steps)
         if found.plan.limit:
-            yield from wrapped(printable(f"With them all, {found.plan.limit.message}."), 2)
+            yield from wrapped(printable(f"In the end, {found.plan.limit.message}."), 2)
 
 
 def _fallbacks(found: Findings) -> Iterator[str]:
@@ -131,7 +134,7 @@ def _memory(found: Findings) -> Iterator[str]:
             figures = f"{change_text(point.saving):>9} {rounded_time(point.latency):>8}"
             yield f"{figures}  {size_text(point.planned_bytes):>10}  {words}{' (too large)' * bool(point.shortfall)}"
     elif found.curve:
-        yield f"  No budget that was tried changes the {found.planned} or the time."
+        yield f"  No smaller {found.planned} was found."
     if found.bargain:
         yield from wrapped(bargain_text(found, found.bargain), 2)
     if found.peak:
@@ -148,9 +151,8 @@ def _peak(peak: Peak) -> Iterator[str]:
         yield f"{size_text(sum(each.nbytes for each in others)):>{_FIGURES - 2}}  {counted(len(others), 'other')}"
     if peak.leaves_gaps:
         highest = shorten(peak.highest_layer or "", _NAME_WIDTH)
-        yield from wrapped(
-            f"Vela leaves gaps, so it takes {size_text(peak.arena_bytes)}. {highest} reaches its end.", 2
-        )
+        gaps = f"With Vela's gaps the arena takes {size_text(peak.arena_bytes)}, and {highest} lies highest in it."
+        yield from wrapped(gaps, 2)
 
 
 def _totals(found: Findings) -> Iterator[str]:

@@ -76,6 +76,9 @@ def _resolved(labels: Sequence[TrueLabel], classifier: Classifier) -> Truths:
     words = {label.word for label in labels}
     if all(map(_NUMBER.fullmatch, words)) and not all(_is_a_name(word, classifier) for word in words):
         return _by_number(labels, classifier)
+    if classifier.labels is None:
+        stray = next(label for label in labels if not _NUMBER.fullmatch(label.word))
+        raise Unlabelled(f"{stray.place}: '{stray.word}' is not the number of a class, and no --labels names them")
     return Truths(np.array([_class_named(label, classifier) for label in labels]), [])
 
 
@@ -92,8 +95,7 @@ def _by_number(labels: Sequence[TrueLabel], classifier: Classifier) -> Truths:
 
 
 def _class_named(label: TrueLabel, classifier: Classifier) -> int:
-    if classifier.labels is None:
-        raise Unlabelled(f"{label.place}: '{label.word}' is not a number, so it needs --labels to name the classes")
+    assert classifier.labels
     numbers = [position + classifier.first_class for position in classifier.labels.positions_of(label.word)]
     if len(numbers) > 1:
         raise Error(f"{label.place}: '{label.word}' is the name of {len(numbers)} classes in {classifier.labels.path}")

@@ -1,11 +1,14 @@
 """Gates on what a run costs: cycles, latency, SRAM and operators on the CPU."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 
-from npudriver.program import Program
+from npudriver.control_flow import guesses, possible_nodes
+from npudriver.program import CpuNode, Program
 from npusim.boards.placement import misfit_text
+from npusim.deployment.deploying import Deployment
 from npusim.explore.gates.gate import Gate
+from npusim.explore.gates.overhead import overhead_in_sram
 from npusim.explore.sweeps.limits import meets, read_limits
 from npusim.explore.sweeps.measure import figures_of
 from npusim.explore.sweeps.rows import Row
@@ -34,8 +37,9 @@ def cycles_gate(result: Result, most: int) -> Gate:
     return Gate("max_cycles", over <= 0, message, {"cycles": result.cycles, "most": most})
 
 
-def cpu_operators_gate(result: Result, most: int) -> Gate:
-    counts = Counter(layer.operator for layer in result.layers if not layer.timed)
+def cpu_operators_gate(program: Program, most: int) -> Gate:
+    """It counts those of every branch, whichever was timed."""
+    counts = Counter(node.operator for node in possible_nodes(program) if isinstance(node, CpuNode))
     total = counts.total()
     passed = total <= most
     message = f"{total:,} {'operator runs' if total == 1 else 'operators run'} on the CPU, "
@@ -45,24 +49,41 @@ def cpu_operators_gate(result: Result, most: int) -> Gate:
     return Gate("max_cpu_operators", passed, message, {"cpu_operators": total, "most": most})
 
 
-def limit_gate(result: Result, program: Program, text: str) -> Gate:
+def limit_gate(result: Result, deployment: Deployment, text: str) -> Gate:
     """It goes by the predicted latency, as a sweep does. An untimed operator fails it, since the latency is unknown."""
     limits = read_limits(text)
-    row: Row = {"error": None} | figures_of(result, program)
+    row: Row = {"error": None} | figures_of(result, deployment.program)
     is_unknown = "latency" in limits and bool(result.untimed)
     passed = meets(row, limits) and not is_unknown
-    standings = [_standing(column, row[column], most, is_unknown) for column, most in limits.items()]
+    missed_first = sorted(limits, key=lambda column: row[column] <= limits[column])
+    standings = [_standing(column, row[column], limits[column], is_unknown) for column in missed_first]
     remarks = [] if row["fits"] else ["the model does not fit its board"]
     if is_unknown:
         operators = dict.fromkeys(layer.operator for layer in result.layers if layer.name in result.untimed)
         remarks.append(f"the time of {', '.join(operators)} on the CPU is unknown, so no limit on time can be met")
     elif passed and "latency" in limits and row["latency_high"] > limits["latency"]:
-        remarks.append(f"too close to call, as the range of {range_text(*result.latency_range)} passes the limit")
+        remarks.append(f"too close to call, as the range of {range_text(*result.latency_range)} goes over it")
+    if passed:
+        remarks += _left_out(result, deployment, limits, row["sram_bytes"])
     message = f"the limit '{text}' is {'met' if passed else 'not met'}: {'; '.join([*standings, *remarks])}"
     measured = {column: row[column] for column in limits}
     return Gate(
         "limit", passed, message, {"most": limits, "measured": measured, "verdict": verdict_on(row, limits).answer}
     )
+
+
+def _left_out(result: Result, deployment: Deployment, limits: Mapping[str, float], sram_bytes: int) -> Iterator[str]:
+    """What a limit that is met does not vouch for."""
+    if deployment.config.delegate is not None:
+        yield "that is for this one stream, without the rest of the model"
+    elif limits.keys() & {"latency", "cycles"} and guesses(deployment.program):
+        yield "the model branches, and only one path through it was timed"
+    if "cycles" in limits and "latency" not in limits and not all(layer.timed for layer in result.layers):
+        yield "cycles count the NPU alone, and not the operators on the CPU"
+    if "sram_bytes" in limits and (overhead := overhead_in_sram(result, deployment)):
+        whole = sram_bytes + overhead
+        standing = "which is over the limit" if whole > limits["sram_bytes"] else "which is within it too"
+        yield f"with its records and any state TFLite Micro needs {size_text(whole)}, {standing}"
 
 
 def _standing(column: str, amount: float, most: float, latency_is_unknown: bool) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from fractions import Fraction
 
+from npudriver.control_flow import IF, WHILE
 from npudriver.errors import Error
 from npusim.explore.gates.gate import Gate
 from npusim.result import Result
@@ -29,6 +30,8 @@ def regression_gate(a: Result, b: Result, most_percent: Fraction) -> Gate:
             message += (
                 f"; that leaves out untimed operators, {untimed_in_a.total()} in A and {untimed_in_b.total()} in B"
             )
+        if any(layer.operator in (IF, WHILE) for layer in b.layers):
+            message += "; the model branches, and only one path through it was timed"
     figures = {"percent": percent, "most": float(most_percent), "untimed": [source.name for source in unknown]}
     return Gate("max_regression", is_within and not unknown, message, figures)
 

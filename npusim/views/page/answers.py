@@ -77,9 +77,9 @@ def _latency(result: ResultData) -> Figure:
 def _rate(result: ResultData) -> Figure:
     rate = _rate_text(result.latency)
     if result.untimed:
-        return Figure(f"at most {rate}", "a second")
+        return Figure(f"at most {rate}", "inferences a second")
     shortest, longest = result.latency_range
-    return Figure(rate, f"a second, {_rate_text(longest)} to {_rate_text(shortest)}")
+    return Figure(rate, f"inferences a second, {_rate_text(longest)} to {_rate_text(shortest)}")
 
 
 def _rate_text(seconds: float) -> str:

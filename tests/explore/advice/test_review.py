@@ -1,6 +1,7 @@
 """Each figure is held against a plain run: with the advice's options, or of a model that was built that way."""
 
 import json
+import re
 import shlex
 from itertools import pairwise
 
@@ -11,7 +12,7 @@ from npusim import Simulator, review
 from npusim.cli import main
 from npusim.compiler.refusals import Refusals
 from npusim.demo.graph import Graph, Quantization
-from npusim.demo.layers import conv
+from npusim.demo.layers import conv, softmax
 from tests import handmade
 from tests.driver.executorch import examples
 from tests.models import whole
@@ -128,7 +129,7 @@ def test_the_text_has_the_model_before_the_hardware_in_80_columns(reviewed):
     lines = reviewed.summary().splitlines()
     headings = [line for before, line in pairwise(lines) if not before and not line.endswith(".")]
     assert headings[1:] == [
-        *("Operators on the CPU", "Cutting the model", "Shapes", "Memory", "Time by type of operator"),
+        *("Operators on the CPU", "Leaving work to your own code", "Shapes", "Memory", "Time by type of operator"),
         *("Hardware", "Not tried"),
     ]
     assert "needs retraining. Only its time was simulated" in " ".join(" ".join(lines).split())
@@ -149,7 +150,38 @@ def test_a_limit_out_of_reach_is_not_called_met(model, board):
     found = review(Simulator(model, board=board), limit="1 us").to_dict()
     assert (found["plan"]["is_enough"], found["plan"]["limit"]["passed"]) == (False, False)
     assert found["plan"]["steps"][-1]["change"] == "Shrink the input from 48x48 to 24x24"
-    assert "but nothing that was tried meets the limit" in found["first"]["text"]
+    assert "which is the nearest that was found. It will take a smaller model" in found["first"]["text"]
+
+
+def test_a_plan_owns_up_to_the_work_that_it_moves_and_to_steps_that_no_option_makes(advice, model, board):
+    last = advice["plan"]["steps"][-1]
+    first = review(Simulator(model, board=board), limit=f"{last['latency'] * 1.01e3:.3f} ms").to_dict()["first"]
+    assert "Your own code must then do that work, and its time is not counted." in first["text"]
+    assert first["text"].endswith("only once you have changed the model too.")
+
+
+def test_a_plan_leaves_room_for_tflite_micro(demo_model, capsys, tmp_path):
+    """Vela can plan the demo's tensors in exactly 24 KiB."""
+    options = review(Simulator(demo_model, board="renesas-ra8p1"), limit="24 KiB").to_dict()["first"]["options"]
+    main(["compile", str(demo_model), "--board", "renesas-ra8p1", *options, "--emit", "c", "-o", str(tmp_path)])
+    assert int(re.search(r"Arena +([\d,]+)", capsys.readouterr().out)[1].replace(",", "")) <= 24 * 1024
+
+
+def test_an_untimed_operator_in_the_middle_is_named_as_the_obstacle():
+    first = review(Simulator(whole.with_custom_operator("Mine")), limit="30 fps").to_dict()["first"]
+    assert "npusim cannot time Mine" in first["text"]
+
+
+def test_a_cut_keeps_the_order_of_the_outputs():
+    graph = Graph()
+    x = graph.input((1, 8, 8, 8), "int8", Quantization(1 / 128), rms=0.58)
+    boxes, classes = conv(graph, x, 4, name="boxes"), conv(graph, x, 8, name="classes")
+    found = review(Simulator(graph.to_bytes([softmax(graph, classes), boxes]))).to_dict()
+    assert [each["options"] for each in changes_on(found, "cut").values()] == [["--cut", "classes", "--cut", "boxes"]]
+
+
+def test_a_run_on_the_cpu_alone_is_first_told_of_the_npu(model, board):
+    assert review(Simulator(model, board=board, cpu_only=True)).to_dict()["first"]["text"].startswith("Use the NPU")
 
 
 def test_a_model_that_is_too_large_is_first_made_to_fit(model, board, capsys):
