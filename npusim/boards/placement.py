@@ -75,6 +75,11 @@ def overflows(board: Board, placement: Sequence[Placed]) -> Iterator[str]:
             )
 
 
+def room_in(memory: BoardMemory, placement: Sequence[Placed]) -> int:
+    """The bytes that it has free."""
+    return max(0, -_excess(memory, placement))
+
+
 def shortfall(board: Board, placement: Sequence[Placed]) -> int:
     """The bytes that the memories lack, all together."""
     return sum(max(0, _excess(memory, placement)) for memory in board.memories)

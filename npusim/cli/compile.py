@@ -7,7 +7,7 @@ import click
 
 from npudriver.errors import choose
 from npusim.cli.options import config_options
-from npusim.cli.output import complain, finding, print_fact, working
+from npusim.cli.output import finding, print_fact, working
 from npusim.config import Config
 from npusim.support.text import size_text
 
@@ -92,10 +92,8 @@ def _emit(program: "Program", model: str, forms: set[str], folder: str, config: 
     findings = list(needs.obstacles)
     if system.board and (found := needs.overflows_on(system.board)):
         findings.append(f"with TFLite Micro's overhead, {misfit_text(system.name, found)}")
-    for each in findings[:-1]:
-        complain(each)
     if findings:
-        finding(findings[-1])
+        finding(*findings)
 
 
 def _print_program(program: "Program", config: Config) -> None:

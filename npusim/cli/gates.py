@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from npusim.cli.options import Command
-from npusim.cli.output import FINDING, complain, print_fact
+from npusim.cli.output import finding, print_fact
 from npusim.cli.percent import Percent
 from npusim.config import Config
 
@@ -138,8 +138,5 @@ def conclude(gates: Sequence["Gate"], as_json: bool) -> None:
     for gate in gates:
         if gate.passed and not as_json:
             print_fact("Passed", gate.message)
-    failed = [gate for gate in gates if not gate.passed]
-    for gate in failed:
-        complain(gate.message)
-    if failed:
-        raise click.exceptions.Exit(FINDING)
+    if failed := [gate.message for gate in gates if not gate.passed]:
+        finding(*failed)

@@ -25,8 +25,9 @@ def complain(message: str, *listed: str) -> None:
     click.echo("\n  ".join(map(printable, (f"npusim: {message}", *listed))), err=True)
 
 
-def finding(message: str) -> NoReturn:
-    complain(message)
+def finding(*messages: str) -> NoReturn:
+    for message in messages:
+        complain(message)
     raise click.exceptions.Exit(FINDING)
 
 

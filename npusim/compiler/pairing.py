@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -35,7 +35,7 @@ class _Job(NamedTuple):
     """Work that stays the same however the scheduler cuts it into stripes and slices."""
 
     label: Label
-    work: tuple
+    work: Hashable
     fed_by: Label | None
     zero_points: tuple[int, int]
 
@@ -111,11 +111,6 @@ def _streams(program: Program) -> list[NpuNode]:
     return [node for node in program.graphs[0].nodes if isinstance(node, NpuNode)]
 
 
-def _work(op: Operation) -> tuple:
-    windows = [(axis.taps, axis.dilation) for axis in (op.kernel.y, op.kernel.x)]
-    return op.title, *windows, op.kernel.x.stride, op.sums_over_depth and op.ifm.shape.depth, op.ofm.dtype.itemsize
-
-
 def _with_producers(program: Program, stream: NpuNode) -> Iterator[tuple[Operation, int | None]]:
     """Each operation, with the offset of the one that wrote its input."""
     earlier: list[Operation] = []
@@ -132,12 +127,12 @@ def _borrowed_labels(program: Program, fresh: Program) -> dict[NpuNode, dict[int
     for stream in _streams(fresh):
         for op, producer in _with_producers(fresh, stream):
             label, fed_by = stream.labels.get(op.offset, Label(op.title)), stream.labels.get(producer or -1)
-            remaining[_Job(label, _work(op), fed_by, (op.ifm.zero_point, op.ofm.zero_point))] += op.shape.elements
+            remaining[_Job(label, op.uncut_work, fed_by, (op.ifm.zero_point, op.ofm.zero_point))] += op.shape.elements
     named: dict[NpuNode, dict[int, Label]] = {}
     for stream in _streams(program):
         labels = named[stream] = {}
         for op, producer in _with_producers(program, stream):
-            work, fed_by, points = _work(op), labels.get(producer or -1), (op.ifm.zero_point, op.ofm.zero_point)
+            work, fed_by, points = op.uncut_work, labels.get(producer or -1), (op.ifm.zero_point, op.ofm.zero_point)
             able = [job for job, left in remaining.items() if left >= op.shape.elements and job.work == work]
             if not able:
                 return None

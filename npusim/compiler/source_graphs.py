@@ -47,7 +47,7 @@ def name_in_subgraph(name: str, graph: int, position: int) -> str:
 def _tflite_graphs(data: bytes) -> list[SourceGraph]:
     from npudriver.formats.tflite import TfliteModel  # the schema is slow to import
 
-    model, first = TfliteModel(data), 0
+    model = TfliteModel(data)
     graphs: list[SourceGraph] = []
     for graph, labels in zip(model.model.subgraphs, model.labels, strict=True):
         if graphs:
@@ -56,8 +56,7 @@ def _tflite_graphs(data: bytes) -> list[SourceGraph]:
             SourceOperator(label, _present(operator.inputs), _present(operator.outputs))
             for label, operator in zip(labels, graph.operators or (), strict=True)
         )
-        tensors = model.tensors[first : first + len(graph.tensors or ())]
-        first += len(tensors)
+        tensors = model.tensors_in(len(graphs))
         graphs.append(SourceGraph(operators, dict(enumerate(tensors)), _present(graph.inputs), _present(graph.outputs)))
     return graphs
 

@@ -7,11 +7,9 @@ import numpy as np
 from npudriver.errors import Fault
 from npusim.compute import tables
 from npusim.compute.rounding import SAFE_PRODUCT, magnitude, rescale, rounding_terms, wrap
-from npusim.ops.types import Operation
+from npusim.ops.types import RECORD_BYTES, Operation
 from npusim.support.arithmetic import ceil_div
 from npusim.support.jit import kernel
-
-RECORD_BYTES = 10
 
 
 def read_records(op: Operation, streams: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -45,12 +45,11 @@ def _in_arena(program: Program, node: NpuNode, region: int) -> bool:
 
 def uses_in(program: Program, node: NpuNode | CpuNode, labels: Mapping[NpuNode, Mapping[int, Label]]) -> Iterator[Use]:
     """One for each of a stream's operations and transfers."""
-    roles, around = [memory.role for memory in program.memories], surroundings_of(program)[node]
+    around = surroundings_of(program)[node]
     if isinstance(node, CpuNode):
-        [live] = live_bytes([Touches((), ())], around, roles, "arena")
-        yield Use(live, node.name, node.name, None)
+        yield Use(around.other_bytes, node.name, node.name, None)
         return
-    touches = touches_of(program, node)
+    touches, roles = touches_of(program, node), [memory.role for memory in program.memories]
     for offset, live in zip(touches, live_bytes(list(touches.values()), around, roles, "arena"), strict=True):
         yield Use(live, labels[node][offset].name, node.name, offset)
 

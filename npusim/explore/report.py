@@ -50,12 +50,11 @@ def write_report_of(
 ) -> None:
     """For a run that has been made already, on `inputs`, which `input_options` give on the command line."""
     found = findings_on(Subject(simulator, result, inputs), limit, on_trial)
+    asked_for = (gate for gate in gates if gate.name != "fit")  # the fit has its own place on the page
     text = page(
         result,
         advice=page_advice(found),
-        verdicts=[
-            Verdict(gate.message, gate.passed) for gate in gates if gate.name != "fit"
-        ],  # which has its own place
+        verdicts=[Verdict(gate.message, gate.passed) for gate in asked_for],
         padding=padded_layers(simulator.program, result),
         command=command_of(simulator, result, input_options),
         system_file=system_file_of(simulator),

@@ -14,6 +14,7 @@ from npudriver.program import Tensor
 from npusim.inputs.samples import output_file
 from npusim.inputs.tensor_files import TensorReader, tensor_files_in
 from npusim.inputs.tensors import conversion_hint, fits, in_shape
+from npusim.support.text import counted
 
 
 def expected_files(
@@ -31,7 +32,7 @@ def expected_files(
 
 def _listed(outputs: Sequence[Tensor]) -> str:
     names = ", ".join(f"'{tensor.name}'" for tensor in outputs)
-    return f"the model has {len(outputs)} output{'s' * (len(outputs) > 1)}: {names}"
+    return f"the model has {counted(len(outputs), 'output')}: {names}"
 
 
 def _written_by_a_run(folder: str, output_count: int, sample_count: int) -> list[Path]:

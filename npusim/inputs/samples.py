@@ -32,15 +32,24 @@ class _Source:
         self.table = read_table(path, tensor) if is_table(path, tensor) else None
         self.is_data_set = True
         self._rows: np.ndarray | None = None
-        self.skipped = _noting_other_pictures(self.folder) if self.folder else ""
+        self.skipped = ""
         if self.folder:
-            self._take_files(self.folder, _sample_files(self.folder))
+            self._take_folder(self.folder)
         elif self.table is None:
             self._take_array(path, self._read(path, batches=True))
         elif self.table.values is None:
             self._take_files(Path(path).parent, self.table.files)
         else:
             self._take_rows(path, self._checked(path, self.table.values, len(self.table.values)))
+
+    def _take_folder(self, folder: Path) -> None:
+        found = tensor_files_in(folder, (*SUFFIXES, *images.UNREAD_SUFFIXES))
+        names = [name for name in found if name.lower().endswith(SUFFIXES)]
+        if others := [name for name in found if not name.lower().endswith(SUFFIXES)]:
+            self.skipped = _noting_other_pictures(folder, others)
+        if not names:
+            raise Error(f"the folder {folder} holds no input file ({', '.join(SUFFIXES)})")
+        self._take_files(folder, names)
 
     def _take_files(self, folder: Path, names: list[str]) -> None:
         self.names, self._paths = names, [folder / name for name in names]
@@ -151,19 +160,10 @@ def write_outputs(
     return list(contents)
 
 
-def _noting_other_pictures(folder: Path) -> str:
+def _noting_other_pictures(folder: Path, others: Sequence[str]) -> str:
     """They would be missed in silence, and an accuracy would be of the rest alone."""
-    others = tensor_files_in(folder, images.UNREAD_SUFFIXES)
-    if not others:
-        return ""
     note = (
         f"{folder} has {counted(len(others), 'picture')} that npusim leaves out, such as {others[0]}; use PNG or JPEG"
     )
     _log.warning("%s", printable(note))
     return note
-
-
-def _sample_files(folder: Path) -> list[str]:
-    if names := tensor_files_in(folder):
-        return names
-    raise Error(f"the folder {folder} holds no input file ({', '.join(SUFFIXES)})")

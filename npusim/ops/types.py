@@ -1,11 +1,13 @@
 """The steps that a command stream asks for, in terms that are the same on every family."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 BRICK = 16  # channels in a brick of the NHCWB16 layout
+RECORD_BYTES = 10  # of one channel's bias and scale
 INDEX_BYTES = 4  # of an entry in a DMA transfer's index table
 INTERNAL = 8  # stands for the NPU's own RAM where a region number is expected
 
@@ -223,6 +225,13 @@ class Operation:
     axes: tuple[int, int, int] = (0, 1, 2)  # the OFM is stored with its axes in this order
     reversed_axis: int | None = None
     resize: tuple[ResizeAxis, ResizeAxis] | None = None
+
+    @property
+    def uncut_work(self) -> Hashable:
+        """What stays the same however a layer is cut into stripes and slices."""
+        windows = tuple((axis.taps, axis.dilation) for axis in (self.kernel.y, self.kernel.x))
+        summed_depth = self.sums_over_depth and self.ifm.shape.depth
+        return self.title, windows, self.kernel.x.stride, summed_depth, self.ofm.dtype.itemsize
 
     @property
     def title(self) -> str:

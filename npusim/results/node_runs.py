@@ -11,11 +11,19 @@ from npusim.results.records import Surroundings
 class NodeRun(NamedTuple):
     ops: range  # indexes `Result.ops`
     around: Surroundings  # empty if the trace has no record of them
+    cycles: int
 
 
 def node_runs(result: ResultData) -> list[NodeRun]:
     borders = pairwise([*_firsts(result), len(result.ops)])
-    return [NodeRun(range(first, after), result._surroundings.get(first, Surroundings())) for first, after in borders]
+    return [
+        NodeRun(
+            range(first, after),
+            result._surroundings.get(first, Surroundings()),
+            cycles=sum(sum(op.causes.values()) for op in result.ops[first:after]),
+        )
+        for first, after in borders
+    ]
 
 
 def _firsts(result: ResultData) -> Iterator[int]:

@@ -34,9 +34,14 @@ def shorten(name: str, width: int) -> str:
     return (_ELLIPSIS + tail)[:width]
 
 
+def without_namespace(operator: str) -> str:
+    """Such as aten::."""
+    return operator.rpartition("::")[2]
+
+
 def operator_text(operator: str) -> str:
-    """Short enough for a column, and without a namespace such as aten::."""
-    return printable(operator).rpartition("::")[2].lower()[:9].strip("_")
+    """Short enough for a column."""
+    return without_namespace(printable(operator)).lower()[:9].strip("_")
 
 
 def counted(count: int, noun: str) -> str:

@@ -8,7 +8,7 @@ from rich.cells import set_cell_size
 
 from npusim.boards.placement import ROLE_WORDS
 from npusim.results.data import ResultData
-from npusim.support.text import notice_among, operator_text, printable, shorten, size_text, time_text
+from npusim.support.text import notice_among, operator_text, printable, shorten, size_text, time_text, without_namespace
 from npusim.views.latency_text import basis_text, latency_text, parts_text
 from npusim.views.layer_times import UNTIMED, LayerTime, costliest_first, is_cpu_only, is_npu_alone, layer_times
 from npusim.views.memories import memories_behind, title_in
@@ -97,7 +97,7 @@ def _operator_types(result: ResultData) -> list[str]:
     items: list[str] = []
     for total in totals:
         where = "" if total.on_npu or is_cpu_only(result) else " on CPU"
-        item = f"{shorten(total.operator.rpartition('::')[2], _TYPE_WIDTH)}{where} {total.share:.0%}"
+        item = f"{shorten(without_namespace(total.operator), _TYPE_WIDTH)}{where} {total.share:.0%}"
         if (total.share or 0) <= _LEAST_SHARE or len(", ".join([*items, item, "others 99%"])) > WIDTH - _HEADING:
             break
         items.append(item)

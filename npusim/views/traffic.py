@@ -80,9 +80,9 @@ def _streams(result: ResultData) -> _Streams:
     """Each starts by fetching its commands."""
     first_address = np.full(len(result.ops), np.iinfo(np.int64).max)
     np.minimum.at(first_address, result._traffic["step"], result._traffic["start"])
-    runs = [run.ops for run in node_runs(result) if result.ops[run.ops.start].timed]
+    runs = [run for run in node_runs(result) if result.ops[run.ops.start].timed]
     return _Streams(
-        first_ops=np.array([ops.start for ops in runs]),
-        starts=np.array([first_address[ops].min() for ops in runs]),
-        cycles=np.array([sum(sum(result.ops[index].causes.values()) for index in ops) for ops in runs]),
+        first_ops=np.array([run.ops.start for run in runs]),
+        starts=np.array([first_address[run.ops].min() for run in runs]),
+        cycles=np.array([run.cycles for run in runs]),
     )

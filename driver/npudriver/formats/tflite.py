@@ -56,8 +56,8 @@ def _text(name: bytes | None) -> str:
     return (name or b"").decode(errors="replace")
 
 
-def _indices(vector: Any) -> list[int]:
-    return [] if vector is None else [int(index) for index in vector]
+def indices_in(vector: Any) -> tuple[int, ...]:
+    return () if vector is None else tuple(map(int, vector))
 
 
 class UnplannedTensorError(Error):
@@ -92,6 +92,10 @@ class TfliteModel:
     def outputs(self) -> list[Tensor]:
         return [self.tensors[index] for index in self._global(0, self.model.subgraphs[0].outputs)]
 
+    def tensors_in(self, graph_index: int) -> tuple[Tensor, ...]:
+        """In the order by which that subgraph's operators know them."""
+        return self.tensors[self._first_tensor[graph_index] : self._first_tensor[graph_index + 1]]
+
     def program(self, npu: Npu | None) -> Program:
         self._memories: dict[tuple[Role, int], Memory] = {}
         try:
@@ -115,8 +119,8 @@ class TfliteModel:
     def _tensor(self, tensor: Any) -> Tensor:
         quantization, parameters = None, tensor.quantization
         if parameters is not None and parameters.scale is not None and len(parameters.scale) == 1:
-            quantization = Quantization(float(parameters.scale[0]), next(iter(_indices(parameters.zeroPoint)), 0))
-        shape = tuple(_indices(tensor.shape))
+            quantization = Quantization(float(parameters.scale[0]), next(iter(indices_in(parameters.zeroPoint)), 0))
+        shape = indices_in(tensor.shape)
         if min(shape, default=0) < 0:
             raise Error(f"tensor '{_text(tensor.name)}' has the dynamic shape {shape}; export it with fixed shapes")
         dtype = _DTYPES.get(tensor.type, _OPAQUE)
@@ -127,13 +131,13 @@ class TfliteModel:
         code = self.model.operatorCodes[operator.opcodeIndex]
         builtin = max(code.builtinCode, code.deprecatedBuiltinCode)
         kind = _text(code.customCode) or _OPERATOR_NAMES.get(builtin, f"operator {builtin}")
-        name = next((_text(graph.tensors[output].name) for output in _indices(operator.outputs)), "")
+        name = next((_text(graph.tensors[output].name) for output in indices_in(operator.outputs)), "")
         return Label(name or f"{kind.lower()}_{index}", kind, index)
 
     def _global(self, graph_index: int, tensors: Any) -> tuple[int, ...]:
         """Program-wide indices of a subgraph's tensors, without the optional ones that are absent."""
         numbered = range(self._first_tensor[graph_index], self._first_tensor[graph_index + 1])
-        return tuple(numbered[index] for index in _indices(tensors) if index >= 0)
+        return tuple(numbered[index] for index in indices_in(tensors) if index >= 0)
 
     def _graph(self, index: int) -> Graph:
         graph = self.model.subgraphs[index]
@@ -251,7 +255,7 @@ class TfliteModel:
         graph.operators, graph.tensors = [alone], []
         first, renumbered = self._first_tensor[graph_index], {-1: -1}
         for role in ("inputs", "outputs", "intermediates"):
-            for index in _indices(getattr(operator, role)):
+            for index in indices_in(getattr(operator, role)):
                 if index not in renumbered:
                     renumbered[index] = len(graph.tensors)
                     tensor, buffer = copy.copy(self.model.subgraphs[graph_index].tensors[index]), schema.BufferT()
@@ -260,7 +264,7 @@ class TfliteModel:
                     tensor.buffer = len(model.buffers)
                     model.buffers.append(buffer)
                     graph.tensors.append(tensor)
-            setattr(alone, role, [renumbered[index] for index in _indices(getattr(operator, role))])
+            setattr(alone, role, [renumbered[index] for index in indices_in(getattr(operator, role))])
         graph.inputs = [renumbered[index - first] for index in inputs]
         graph.outputs = [renumbered[index - first] for index in outputs]
         builder = flatbuffers.Builder()

@@ -1,14 +1,13 @@
 """A source model whose main graph can be changed, and written as a new file."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from copy import copy
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 from ai_edge_litert import schema_py_generated as schema
 
 from npudriver.errors import Error
-from npudriver.formats.tflite import CALLED_GRAPHS, TfliteModel
+from npudriver.formats.tflite import CALLED_GRAPHS, TfliteModel, indices_in
 from npusim.support.tflite_file import buffer_of, packed
 
 ABSENT = -1  # in place of an optional operand
@@ -33,11 +32,11 @@ class Draft:
         main = source.model.subgraphs[0]
         self.source = source
         self.tensors: list[Any] = list(main.tensors or ())
-        self.data = [tensor.data for tensor in source.tensors[: len(self.tensors)]]  # None unless it is a constant
-        self.inputs, self.outputs = _indices(main.inputs), _indices(main.outputs)
+        self.data = [tensor.data for tensor in source.tensors_in(0)]  # None unless it is a constant
+        self.inputs, self.outputs = indices_in(main.inputs), indices_in(main.outputs)
         self.operators = [
             Operator(
-                number, label.operator, label.name, _indices(op.inputs), _indices(op.outputs), op.builtinOptions, op
+                number, label.operator, label.name, indices_in(op.inputs), indices_in(op.outputs), op.builtinOptions, op
             )
             for number, (label, op) in enumerate(zip(source.labels[0], main.operators or (), strict=True))
         ]
@@ -46,7 +45,7 @@ class Draft:
             raise Error("the .tflite file is damaged: an operator refers to a tensor that is not there")
 
     def shape_of(self, tensor: int) -> tuple[int, ...]:
-        return _indices(self.tensors[tensor].shape)
+        return indices_in(self.tensors[tensor].shape)
 
     def computed(self, tensors: Iterable[int]) -> list[int]:
         """Those that are present, and are not constants."""
@@ -84,8 +83,7 @@ class Draft:
         graphs = self.source.model.subgraphs
         if number not in range(len(graphs)):
             raise Error("the .tflite file is damaged: an operator calls a subgraph that is not there")
-        first = [0, *accumulate(len(graph.tensors or ()) for graph in graphs)][number]
-        pairs = zip(graphs[number].tensors or (), self.source.tensors[first:], strict=False)
+        pairs = zip(graphs[number].tensors or (), self.source.tensors_in(number), strict=True)
         return changed(
             graphs[number],
             tensors=[changed(record, buffer=buffers.number_of(tensor.data)) for record, tensor in pairs],
@@ -116,12 +114,8 @@ def changed(record: Any, **fields: Any) -> Any:
     return other
 
 
-def _indices(vector: Sequence[int] | None) -> tuple[int, ...]:
-    return () if vector is None else tuple(map(int, vector))
-
-
 def _intermediates(operator: Operator) -> tuple[int, ...]:
-    return _indices(operator.record.intermediates)
+    return indices_in(operator.record.intermediates)
 
 
 def _record_of(operator: Operator, places: Mapping[int, int]) -> Any:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from npudriver.program import NpuNode, Program
 from npusim.ops.footprint import steps_of
-from npusim.ops.types import Dma, Operation, Span, Work
+from npusim.ops.types import RECORD_BYTES, Dma, Operation, Span, Work
 
 _CONSTANTS_REGION = 0
-_CHANNEL_BYTES = 10  # of one channel's bias and scale
 
 
 class Fingerprint(NamedTuple):
@@ -39,19 +38,17 @@ def fingerprints(program: Program, node: NpuNode) -> list[Fingerprint]:
 
 
 def _of_operation(op: Operation, constants: "_Constants") -> Fingerprint:
-    windows = tuple((axis.taps, axis.dilation) for axis in (op.kernel.y, op.kernel.x))
-    kind = op.title, windows, op.kernel.x.stride, op.sums_over_depth and op.ifm.shape.depth, op.ofm.dtype.itemsize
     operands = tuple((each.zero_point, each.scalar) for each in (*op.inputs, op.ofm))
     scale = op.scale if op.global_scale else None  # otherwise it is whatever an earlier operation left
     settings = operands, scale, op.ifm_scale, op.ifm2_scale, op.clamp, op.axes
     digests = tuple(hashlib.sha256(constants.at(span)).digest() for span in _constant_spans(op))
     packed = [constants.at(span) for span in op.channel_scales.streams] if op.channel_scales else []
     channels = tuple(
-        data[start : start + _CHANNEL_BYTES]
+        data[start : start + RECORD_BYTES]
         for data in packed
-        for start in range(0, len(data) - _CHANNEL_BYTES + 1, _CHANNEL_BYTES)
+        for start in range(0, len(data) - RECORD_BYTES + 1, RECORD_BYTES)
     )
-    return Fingerprint(op, op.shape.elements, kind, settings, digests, tuple(filter(any, channels)))
+    return Fingerprint(op, op.shape.elements, op.uncut_work, settings, digests, tuple(filter(any, channels)))
 
 
 def _constant_spans(op: Operation) -> Iterator[Span]:

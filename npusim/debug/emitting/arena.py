@@ -12,7 +12,7 @@ from npusim.debug.emitting.cmsis import Build
 from npusim.debug.emitting.kernels import KERNELS
 from npusim.debug.emitting.model import UNPLACED, Model, Node, Tensor
 from npusim.debug.emitting.planner import Buffer, Lifetimes, planned_bytes
-from npusim.debug.emitting.requests import requests_of
+from npusim.debug.emitting.requests import EVAL_TENSOR_BYTES, requests_of
 from npusim.support.arithmetic import round_up
 
 MARGIN = 256  # for an arena that is not aligned, and for the small differences between releases
@@ -22,7 +22,6 @@ _WORD = 4
 _ALLOCATORS = 36 + 44 + 36  # the arena's, the planner and the model's
 _OPTIONS_ALLOCATOR = 8
 _SUBGRAPH = 8
-_EVAL_TENSOR = 12
 _NODE = 32
 _FULL_TENSOR, _QUANTIZATION = 40, 12
 _RESOURCES, _RESOURCE = 12, 20
@@ -72,7 +71,7 @@ class _Allocation:
         if model.resource_count:
             self._keep_buffers([_RESOURCES, model.resource_count * _RESOURCE])
         self._tail += _OPTIONS_ALLOCATOR + len(model.graphs) * _SUBGRAPH
-        self._tail += len(model.tensors) * _EVAL_TENSOR + len(model.nodes) * _NODE
+        self._tail += len(model.tensors) * EVAL_TENSOR_BYTES + len(model.nodes) * _NODE
         kernels = [KERNELS[node.name] for node in model.nodes if node.name in KERNELS]
         self._tail += sum(round_up(kernel.options, _WORD) for kernel in kernels)
         self._keep_buffers(kernel.data for kernel in kernels if kernel.data)

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from flatbuffers import flexbuffers
 
+from npusim.cpu.cost.operator import Operator
 from npusim.debug.emitting import cmsis
 from npusim.debug.emitting.cmsis import Build
 from npusim.debug.emitting.model import Node
 
 _WORD = 4  # an int, a float or a pointer
 _NPU_ADDRESS_BYTES = 8
-_EVAL_TENSOR_BYTES = 12
+EVAL_TENSOR_BYTES = 12
 _MATMUL_SCALING_BYTES = 28
 _SOFTMAX_TABLE_BYTES = 513 * 2
 # Most kernels take the room for their data at the start. These do so only as they prepare.
@@ -51,21 +52,20 @@ def _unpacked_weights(node: Node) -> list[int]:
 
 
 def _convolution(node: Node, build: Build) -> Requests:
-    scaling = _scaling(node.operator.output.depth)
-    if build is Build.REFERENCE:
-        return Requests(scaling, _unpacked_weights(node))
-    if node.operator.input.type == "float32":
-        return Requests()
-    return Requests(scaling, _if_any(cmsis.convolution(node.operator, build)))
+    return _filtering(node, build, cmsis.convolution)
 
 
 def _depthwise(node: Node, build: Build) -> Requests:
+    return _filtering(node, build, cmsis.depthwise if _is_int8(node) else None)
+
+
+def _filtering(node: Node, build: Build, cmsis_scratch: Callable[[Operator, Build], int] | None) -> Requests:
     scaling = _scaling(node.operator.output.depth)
     if build is Build.REFERENCE:
         return Requests(scaling, _unpacked_weights(node))
     if node.operator.input.type == "float32":
         return Requests()
-    return Requests(scaling, _if_any(cmsis.depthwise(node.operator, build)) if _is_int8(node) else [])
+    return Requests(scaling, _if_any(cmsis_scratch(node.operator, build)) if cmsis_scratch else [])
 
 
 def _transposed(node: Node, build: Build) -> Requests:
@@ -103,7 +103,7 @@ def _batch_matmul(node: Node, build: Build) -> Requests:
     kept = [] if left.type == "float32" else [_MATMUL_SCALING_BYTES]
     for operand, is_copied in ((left, options and options.adjX), (right, not (options and options.adjY))):
         if is_copied:
-            kept += [_EVAL_TENSOR_BYTES, _shape_bytes(operand.shape), operand.nbytes]
+            kept += [EVAL_TENSOR_BYTES, _shape_bytes(operand.shape), operand.nbytes]
     has_sums = build is Build.HELIUM and _is_int8(node)
     output = node.operator.output
     return Requests([*kept, _shape_bytes(output.shape)], [output.depth * _WORD] if has_sums else [])

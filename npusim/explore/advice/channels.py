@@ -10,12 +10,11 @@ from npusim.compiler.editing.shapes import with_channels
 from npusim.explore.advice.subject import Subject
 from npusim.explore.advice.trials import LEAST_SAVING, NotTried, Trial
 from npusim.ops.footprint import steps_of
-from npusim.ops.types import Operation
+from npusim.ops.types import BRICK, Operation
 from npusim.support.arithmetic import round_up
 from npusim.support.text import counted
 from npusim.views.layer_times import layer_times
 
-_BRICK = 16  # the channels that the NPU stores together
 _MOST_COUNTS = 3  # that are each rounded both ways
 _LEAST_KEPT = 2 / 3  # of a layer's channels, for it still to be the same layer
 _WIDTH = 0.75  # the usual first step down in a family of networks
@@ -41,22 +40,22 @@ def channel_trials(subject: Subject) -> Iterator[Trial | NotTried]:
 def _channels_at_once(program: Program) -> int:
     """The fewest output channels that the MAC array works on together. A U85 chooses among several numbers."""
     steps = (step for stream in program.npu_nodes for step in steps_of(program, stream))
-    return min([_BRICK, *(op.microblock[-1] * op.cores for op in steps if isinstance(op, Operation) and op.macs)])
+    return min([BRICK, *(op.microblock[-1] * op.cores for op in steps if isinstance(op, Operation) and op.macs)])
 
 
 def _roundings(subject: Subject, groups: Sequence[ChannelGroup], step: int) -> Iterator[Trial | NotTried]:
     by_count: dict[int, list[ChannelGroup]] = defaultdict(list)
     for group in groups:
-        if group.channels % _BRICK:
+        if group.channels % BRICK:
             by_count[group.channels].append(group)
     if not by_count:
-        yield NotTried(_ROUNDING, f"each count that could change is a multiple of {_BRICK} already")
+        yield NotTried(_ROUNDING, f"each count that could change is a multiple of {BRICK} already")
     shares = {count: _share_of(subject, members) for count, members in by_count.items()}
     # A count that leaves the MAC array idle matters more than one that only leaves a brick half empty.
     ranked = sorted(by_count, key=lambda count: (count % step == 0, -shares[count]))
     chosen = [count for count in ranked if shares[count] >= LEAST_SAVING][:_MOST_COUNTS]
     for count in chosen:
-        multiple = step if count % step else _BRICK
+        multiple = step if count % step else BRICK
         up = round_up(count, multiple)
         for way, channels in (("up", up), ("down", up - multiple)):
             if _LEAST_KEPT * count <= channels <= max(count / _LEAST_KEPT, round_up(count, step)):

@@ -31,16 +31,15 @@ def cut_trials(subject: Subject) -> Iterator[Trial | NotTried]:
         yield NotTried("Other cuts", "the model is cut already; leave out --cut to see them")
     elif not subject.why_not_edited:
         yield from _tail_cuts(subject)
-    elif subject.result.untimed or subject.result.cpu_seconds:
-        yield _stream_alone(subject) or NotTried(_CUTTING, subject.why_not_edited)
     else:
-        yield NotTried(_CUTTING, subject.why_not_edited)
+        yield _stream_alone(subject) or NotTried(_CUTTING, subject.why_not_edited)
 
 
 def _stream_alone(subject: Subject) -> Trial | None:
     """The only cut that a compiled file allows. It must lose nothing that the model has learnt."""
     on_cpu = [node for node in subject.program.graphs[0].nodes if isinstance(node, CpuNode)]
-    if len(list(subject.program.npu_nodes)) != 1 or any(map(_may_be_essential, on_cpu)):
+    has_cpu_time = subject.result.untimed or subject.result.cpu_seconds
+    if not has_cpu_time or len(list(subject.program.npu_nodes)) != 1 or any(map(_may_be_essential, on_cpu)):
         return None
     change = "Leave out all that the CPU does, and hand the NPU its integers yourself"
     return Trial(change, "cut", "model", ("--delegate", "0"), {"delegate": 0}, price=_YOUR_CODE)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from npusim.explore.advice.fallbacks import Fallback
 from npusim.explore.advice.findings import Findings
 from npusim.explore.advice.plan import Plan
-from npusim.explore.advice.trials import CUTS, LEAST_SAVING, PLACES, SHAPES, Outcome
+from npusim.explore.advice.trials import CUTS, LEAST_SAVING, PLACES, SHAPES, Outcome, Trial
 from npusim.explore.advice.wording import RETRAINING, bargain_text, fallback_title
 from npusim.explore.sweeps.verdicts import TOO_CLOSE
 from npusim.support.text import counted, rounded_time, size_text
@@ -31,15 +32,8 @@ def first_step(found: Findings) -> FirstStep:
     usable = (each for each in found.on(*CUTS, *PLACES, "arena_size") if "delegate" not in each.trial.config)
     easy = max(usable, key=lambda each: _gain(found, each), default=None)
     easy_gain = _gain(found, easy) if easy else 0
-    for worst in found.fallbacks[:1]:
-        share = 1 if worst.seconds is None else worst.share
-        if share >= max(_LARGE_SHARE, 2 * easy_gain):
-            cost = (
-                "cannot be timed"
-                if worst.seconds is None
-                else f"take{'s' * (len(worst.layers) == 1)} {share:.0%} of the time"
-            )
-            return FirstStep(f"Look at the CPU, where {fallback_title(worst)} {cost}. {worst.remedy}")
+    if found.fallbacks and _weight(found.fallbacks[0]) >= max(_LARGE_SHARE, 2 * easy_gain):
+        return _on_the_cpu(found.fallbacks[0])
     if easy and easy_gain >= _LARGE_SAVING:
         return _single(found, easy)
     # Of the changes that need retraining, the one that takes least from the model.
@@ -56,6 +50,21 @@ def first_step(found: Findings) -> FirstStep:
     return FirstStep(nothing)
 
 
+def _weight(fallback: Fallback) -> float:
+    """Its share of the time, which could be all of it if it is untimed."""
+    return 1 if fallback.seconds is None else fallback.share
+
+
+def _on_the_cpu(fallback: Fallback) -> FirstStep:
+    verb = "takes" if len(fallback.layers) == 1 else "take"
+    cost = "cannot be timed" if fallback.seconds is None else f"{verb} {fallback.share:.0%} of the time"
+    return FirstStep(f"Look at the CPU, where {fallback_title(fallback)} {cost}. {fallback.remedy}")
+
+
+def _price_of(trial: Trial) -> str:
+    return RETRAINING if trial.needs_retraining else trial.price
+
+
 def _gain(found: Findings, outcome: Outcome) -> float:
     """An untimed operator could take any time, so to be rid of one counts for all of it."""
     if outcome.shortfall:
@@ -70,8 +79,7 @@ def _single(found: Findings, outcome: Outcome) -> FirstStep:
         saving = outcome.note
     elif (sram := outcome.figures["sram_bytes"]) > found.as_it_is.figures["sram_bytes"]:
         saving += f" It takes {size_text(sram)} of SRAM."
-    price = RETRAINING if trial.needs_retraining else trial.price
-    return FirstStep(f"{trial.change}. {saving} {price}".strip(), trial.options)
+    return FirstStep(f"{trial.change}. {saving} {_price_of(trial)}".strip(), trial.options)
 
 
 def _towards_the_goal(found: Findings, plan: Plan) -> FirstStep:
@@ -90,7 +98,7 @@ def _towards_the_goal(found: Findings, plan: Plan) -> FirstStep:
     sentences = [
         *(f"{trial.change}." for trial in trials),
         f"{subject} {figures}, {verdict.rstrip('.')}.",
-        *(RETRAINING if trial.needs_retraining else trial.price for trial in trials),
+        *map(_price_of, trials),
         _OPTIONS_ARE_PART * (bool(plan.options) and not all(trial.options for trial in trials)),
     ]
     return FirstStep(" ".join(filter(None, sentences)), plan.options)

@@ -9,7 +9,7 @@ from npusim.compiler.editing.shapes import with_input_shape
 from npusim.explore.advice.subject import Subject
 from npusim.explore.advice.trials import NotTried, Trial
 
-USUAL_SCALES = (0.85, 0.7)
+_USUAL_SCALES = (0.85, 0.7)
 _LEAST_SIDE = 16  # that is worth shortening
 _MOST_COLOURS = 4
 _MULTIPLES = (32, 16, 8, 4, 2, 1)  # a network's strides usually want the first that is small beside its input
@@ -17,7 +17,7 @@ _LEAST_MULTIPLES = 5  # in a side, or else a step of one is too coarse
 _SMALLER = "A smaller input"
 
 
-def input_size_trials(subject: Subject, scales: Sequence[float] = USUAL_SCALES) -> Iterator[Trial | NotTried]:
+def input_size_trials(subject: Subject, scales: Sequence[float] = _USUAL_SCALES) -> Iterator[Trial | NotTried]:
     """Each size comes once, the largest first."""
     if subject.why_not_edited:
         yield NotTried(_SMALLER, subject.why_not_edited)

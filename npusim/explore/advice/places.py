@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from npudriver.layouts import LAYOUTS
 from npusim.boards.board import BoardMemory
 from npusim.boards.memory_modes import usual_mode
-from npusim.boards.placement import ROLE_WORDS, Placed
+from npusim.boards.placement import ROLE_WORDS, Placed, room_in
 from npusim.explore.advice.arena import budget_trial
 from npusim.explore.advice.subject import Subject
 from npusim.explore.advice.trials import NotTried, Topic, Trial
@@ -37,14 +37,10 @@ def _moves(subject: Subject) -> Iterator[Trial | NotTried]:
 def _move(subject: Subject, placed: Placed, memory: BoardMemory) -> Trial | NotTried:
     part = ROLE_WORDS[placed.role]
     change = f"Move the {part} to {memory.name}"
-    if (room := _room_in(memory, subject)) < placed.size:
+    if (room := room_in(memory, subject.result.placement)) < placed.size:
         return NotTried(change, f"that takes {size_text(placed.size)}, and it has {size_text(room)} free")
     topic: Topic = "arena" if placed.role == "arena" else "weights"
     return Trial(change, topic, "system", (f"--{part}", memory.name), {part: memory.name})
-
-
-def _room_in(memory: BoardMemory, subject: Subject) -> int:
-    return max(0, memory.size - sum(each.size for each in subject.result.placement if each.memory == memory.name))
 
 
 def squeezes(subject: Subject, smallest_arena: int) -> Iterator[Trial]:
@@ -53,7 +49,7 @@ def squeezes(subject: Subject, smallest_arena: int) -> Iterator[Trial]:
     if board is None or subject.planned_role != "arena":
         return
     for memory in board.memories:
-        room = _room_in(memory, subject)
+        room = room_in(memory, subject.result.placement)
         if memory.writable and memory.name != board.arena and smallest_arena <= room < subject.planned_bytes:
             budget = budget_trial(subject, room)
             change = f"Shrink the arena to {size_text(room)}, and move it to {memory.name}"

@@ -19,6 +19,7 @@ from npusim.explore.advice.wording import (
 )
 from npusim.support.text import counted, printable, rounded_time, shorten, size_text
 from npusim.views.latency_text import latency_text, parts_text
+from npusim.views.layer_times import UNTIMED
 from npusim.views.summary import WIDTH, fact, facts, memory_texts, system_text, wrapped
 
 _FIGURES = 20  # the columns before an item's words
@@ -67,6 +68,10 @@ def _item(left: str, right: str, text: str) -> list[str]:
     return [f"{left:>9} {right:>8}".ljust(_FIGURES) + first.lstrip(), *rest]
 
 
+def _cost(share: float | None, seconds: float | None, text: str) -> list[str]:
+    return _item("", UNTIMED, text) if seconds is None else _item(f"{share:.1%}", rounded_time(seconds), text)
+
+
 def _words(text: str) -> list[str]:
     return wrapped(printable(text), _FIGURES)
 
@@ -112,8 +117,7 @@ def _fallbacks(found: Findings) -> Iterator[str]:
 
 
 def _fallback(fallback: Fallback) -> Iterator[str]:
-    cost = ("", "untimed") if fallback.seconds is None else (f"{fallback.share:.1%}", rounded_time(fallback.seconds))
-    yield from _item(*cost, fallback_title(fallback))
+    yield from _cost(fallback.share, fallback.seconds, fallback_title(fallback))
     yield from _names([each.layer.name for each in fallback.layers])
     yield from _words(fallback.reason)
     yield from _words(f"Remedy: {fallback.remedy}")
@@ -157,7 +161,8 @@ def _peak(peak: Peak) -> Iterator[str]:
 
 def _totals(found: Findings) -> Iterator[str]:
     for total in found.totals:
-        cost = ("", "untimed") if total.seconds is None else (f"{total.share:.1%}", rounded_time(total.seconds))
-        yield from _item(*cost, f"{total.layers:,} {total.operator}{'' if total.on_npu else ', on the CPU'}")
+        yield from _cost(
+            total.share, total.seconds, f"{total.layers:,} {total.operator}{'' if total.on_npu else ', on the CPU'}"
+        )
     if host := found.result.host_seconds:
-        yield from _item(f"{host / found.result.latency:.1%}", rounded_time(host), "the driver, on the host")
+        yield from _cost(host / found.result.latency, host, "the driver, on the host")

@@ -18,6 +18,7 @@ from npusim.explore.calibration.progress import Progress
 from npusim.hw.pmu_events import NEVER_IN_A_RUN
 from npusim.result import Result
 from npusim.simulator import Simulator, deployment_of
+from npusim.support.text import counted
 
 _LATENCIES, _LIMITS = ("read_latency", "write_latency", "path_latency"), ("max_reads", "max_writes")
 PORT_SETTINGS = [f"{kind}.{name}" for kind in PORTS for name in (*_LATENCIES, *_LIMITS, "bandwidth_cap", "max_burst")]
@@ -61,7 +62,7 @@ def fit_ports(table: Table, fit: Sequence[str], options: Mapping[str, Any], prog
         progress.tried(float(np.abs(found).mean()))
         return np.sign(found) * np.log1p(np.abs(found))  # so that a start which is far too slow does not dominate
 
-    progress.next_step(f"fitting {len(keys)} setting{'s' * (len(keys) > 1)} to {len(measured)} measurements")
+    progress.next_step(f"fitting {counted(len(keys), 'setting')} to {len(measured)} measurements")
     search = Fit([_unknown(key, start) for key in keys], errors)
     best = search.solve()
     progress.next_step("finding what the measurements leave open")

@@ -7,7 +7,7 @@ from npudriver.control_flow import guesses, possible_nodes
 from npudriver.program import CpuNode, Program
 from npusim.boards.placement import misfit_text
 from npusim.deployment.deploying import Deployment
-from npusim.explore.gates.gate import Gate
+from npusim.explore.gates.gate import ONE_PATH, Gate
 from npusim.explore.gates.overhead import overhead_in_sram
 from npusim.explore.sweeps.limits import meets, read_limits
 from npusim.explore.sweeps.measure import figures_of
@@ -77,7 +77,7 @@ def _left_out(result: Result, deployment: Deployment, limits: Mapping[str, float
     if deployment.config.delegate is not None:
         yield "that is for this one stream, without the rest of the model"
     elif limits.keys() & {"latency", "cycles"} and guesses(deployment.program):
-        yield "the model branches, and only one path through it was timed"
+        yield ONE_PATH
     if "cycles" in limits and "latency" not in limits and not all(layer.timed for layer in result.layers):
         yield "cycles count the NPU alone, and not the operators on the CPU"
     if "sram_bytes" in limits and (overhead := overhead_in_sram(result, deployment)):

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+ONE_PATH = "the model branches, and only one path through it was timed"
+
 
 class Gate(NamedTuple):
     name: str  # the option that asked for it, as in 'max_cycles'

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from npudriver.control_flow import IF, WHILE
 from npudriver.errors import Error
-from npusim.explore.gates.gate import Gate
+from npusim.explore.gates.gate import ONE_PATH, Gate
 from npusim.result import Result
 from npusim.results.records import Source
 from npusim.support.text import time_text
@@ -31,7 +31,7 @@ def regression_gate(a: Result, b: Result, most_percent: Fraction) -> Gate:
                 f"; that leaves out untimed operators, {untimed_in_a.total()} in A and {untimed_in_b.total()} in B"
             )
         if any(layer.operator in (IF, WHILE) for layer in b.layers):
-            message += "; the model branches, and only one path through it was timed"
+            message += f"; {ONE_PATH}"
     figures = {"percent": percent, "most": float(most_percent), "untimed": [source.name for source in unknown]}
     return Gate("max_regression", is_within and not unknown, message, figures)
 

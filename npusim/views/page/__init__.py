@@ -4,7 +4,6 @@ import base64
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -15,7 +14,6 @@ from npusim.support import text
 from npusim.views import plots
 from npusim.views.elapsed import elapsed_of
 from npusim.views.layer_times import is_cpu_only, is_npu_alone
-from npusim.views.memories import title_in
 from npusim.views.page.answers import Verdict, fit_of, speed_of
 from npusim.views.page.colouring import cause_key, keys_in
 from npusim.views.page.curve import curve_drawing
@@ -65,7 +63,7 @@ def page(
     """`advice` and `padding` come from `explore.advice.for_page` and `explore.padding`. None leaves advice out."""
     elapsed = elapsed_of(result)
     on_cpu = sum(not layer.timed for layer in result.layers)
-    template = _environment(result).get_template("page.html.jinja")
+    template = _environment().get_template("page.html.jinja")
     return template.render(
         result=result,
         title=PurePath(result.model).name or result.model,
@@ -93,13 +91,13 @@ def page(
     )
 
 
-def _environment(result: ResultData) -> jinja2.Environment:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader("npusim.views", folder) for folder in _TEMPLATE_FOLDERS]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters.update(_FILTERS, cause=partial(title_in, result))
+    environment.filters.update(_FILTERS)
     environment.globals.update(curve_drawing=curve_drawing)
     return environment
 

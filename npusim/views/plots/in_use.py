@@ -38,7 +38,7 @@ def amounts_of(result: ResultData, role: str) -> list[Amount]:
         ops = [result.ops[index] for index in run.ops]
         live = live_bytes([Touches(op.reads, op.writes) for op in ops], run.around, roles, role)
         starts = [cycle, *(op.start for op in ops[1:])]
-        cycle += sum(sum(op.causes.values()) for op in ops)
+        cycle += run.cycles
         ends = [max(op.end, following) for op, following in zip(ops, [*starts[1:], cycle], strict=True)]
         amounts += map(Amount, run.ops, starts, ends, live)
     return amounts

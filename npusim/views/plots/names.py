@@ -3,6 +3,7 @@
 from collections import Counter
 
 from npusim.results.data import ResultData
+from npusim.support.text import without_namespace
 from npusim.views.layer_times import is_cpu_only
 from npusim.views.style import plain
 
@@ -13,7 +14,7 @@ _TYPE_WIDTH = 28
 
 def type_text(operator: str) -> str:
     """Without a namespace such as aten::, and ready for matplotlib."""
-    return plain(operator.rpartition("::")[2].lower(), _TYPE_WIDTH)
+    return plain(without_namespace(operator).lower(), _TYPE_WIDTH)
 
 
 class Labels:

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from npusim.compute.output import RECORD_BYTES, read_records
+from npusim.compute.output import read_records
 from npusim.debug.verification.causes.faults import VelaFault
 from npusim.debug.verification.causes.journal import Computation
 from npusim.debug.verification.causes.layer import Layer
 from npusim.debug.verification.causes.operators import Operator, scale_of
 from npusim.debug.verification.causes.replay import SPARE_REGION
 from npusim.debug.verification.causes.suspicion import Suspicion
-from npusim.ops.types import ChannelScales, FeatureMap, Scale, Shape, Span
+from npusim.ops.types import RECORD_BYTES, ChannelScales, FeatureMap, Scale, Shape, Span
 
 _NEARLY = 2.0**-20  # a few roundings to single precision
 _SOFTMAX_TABLE_SPACING = 10 / 65535  # of the input of the int16 kernel's table of exponentials
