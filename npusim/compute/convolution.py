@@ -4,7 +4,6 @@ import numpy as np
 
 from npusim.compute.windows import padded_input, windows
 from npusim.ops.types import Operation
-from npusim.support.jit import kernel
 
 _EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 1 << 24, 1 << 53
 _PATCH_ELEMENTS = 1 << 20  # unrolled at a time, which keeps them in cache and memory flat
@@ -38,36 +37,12 @@ def convolve(op: Operation, ifm: np.ndarray, weights: Filter) -> np.ndarray:
     """The sums of raw input times weight. The caller subtracts zero point times `weights.sums`."""
     matrix = weights.matrix
     padded = padded_input(op, ifm, matrix.dtype, op.ifm.zero_point, op.ifm.zero_point)
-    sums = np.empty(op.shape, matrix.dtype)
-    if op.kind == "depthwise":
-        y, x = op.kernel.y, op.kernel.x
-        _depthwise(padded, matrix.reshape(y.taps, x.taps, -1), y.stride, x.stride, y.dilation, x.dilation, sums)
-        return sums
     patches = windows(op, padded)
+    if op.kind == "depthwise":
+        return np.einsum("hwyxc,yxc->hwc", patches, matrix.reshape(patches.shape[2:]))
+    sums = np.empty(op.shape, matrix.dtype)
     rows = max(1, _PATCH_ELEMENTS // (op.shape.width * len(matrix)))
     for top in range(0, op.shape.height, rows):
         unrolled = patches[top : top + rows].reshape(-1, len(matrix))
         np.matmul(unrolled, matrix, out=sums[top : top + rows].reshape(-1, op.shape.depth))
     return sums
-
-
-@kernel
-def _depthwise(
-    padded: np.ndarray,
-    weights: np.ndarray,
-    stride_y: int,
-    stride_x: int,
-    dilation_y: int,
-    dilation_x: int,
-    sums: np.ndarray,
-) -> None:
-    height, width, depth = sums.shape
-    for y in range(height):
-        sums[y] = 0
-        for tap_y in range(weights.shape[0]):
-            row = y * stride_y + tap_y * dilation_y
-            for tap_x in range(weights.shape[1]):
-                for x in range(width):
-                    column = x * stride_x + tap_x * dilation_x
-                    for channel in range(depth):
-                        sums[y, x, channel] += padded[row, column, channel] * weights[tap_y, tap_x, channel]

@@ -44,7 +44,6 @@ class _Prepared:
         self.constants: tuple[list[bytes], list[bytes]] | None = None
         self.filter: Filter | None = None
         self.output: Callable[[np.ndarray, np.ndarray | None], np.ndarray]
-        self.fused = False
 
 
 class Executor:
@@ -87,20 +86,13 @@ class Executor:
         )
         if prepared.constants == (weights, scales):
             return prepared
-        prepared.constants, prepared.fused = None, False
+        prepared.constants = None
         prepared.output = OutputStage(op, scales)
         if op.weights:
             key = (self._decoder.key(op, weights), input_magnitude(op))
             if key not in self._filters:
                 self._filters[key] = Filter(self._decoder.kernel(op, weights), input_magnitude(op))
-            prepared.filter = found = self._filters[key]
-            # Where an accumulator can neither wrap nor be reused, the zero point goes into the bias.
-            cannot_wrap = 2 * found.bound < 1 << (op.accumulator_bits - 1)
-            if cannot_wrap and op.accumulator_input == "reset" and op.ofm.storage != "none":
-                prepared.output, prepared.fused = (
-                    OutputStage(op, scales, found.bound, -op.ifm.zero_point * found.sums),
-                    True,
-                )
+            prepared.filter = self._filters[key]
         prepared.constants = (weights, scales)
         return prepared
 
@@ -124,8 +116,6 @@ class Executor:
             values = elementwise(op, ifm, ifm2)
         elif op.kind == "resize":
             values = resize(op, ifm)
-        elif prepared.filter and prepared.fused:
-            values, self._accumulators = convolve(op, ifm, prepared.filter), None
         else:
             values = self._accumulators = self._accumulate(op, ifm, ifm2, prepared.filter)
         if op.ofm.storage == "none":

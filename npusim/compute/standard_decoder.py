@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from npudriver.errors import Fault
-from npusim.support.jit import kernel
+from npusim.support.arithmetic import round_up
+from npusim.support.jit import bound, kernel
 
 _NO_ZERO_RUNS, _END_OF_STREAM = 6, 7  # values of the zero-run divisor field
 _UNCOMPRESSED = 7  # value of the weight divisor field
 _MAX_SLICE = 1 << 15
 _CHUNK = 12
 _MAX_LEAD = 8  # weights that may be parsed ahead of their zero runs
-_PALETTE_ROW = 8  # entries
+_PALETTE = 32  # entries
+_PALETTE_ROW = 8
 _LARGEST_CODE = 511
 _SLACK = 128  # zero bytes after the stream, more than one header or chunk can read past its end
 _PROBLEMS = (
@@ -40,6 +42,7 @@ MARK = np.dtype(
         ("weights", np.int64),  # that those pairs make
     ]
 )
+_TALLY = np.dtype([(name, np.int64) for name in ("bits", "weights", "chunks", "slices")])  # of a whole stream
 
 
 class Decoded(NamedTuple):
@@ -62,8 +65,14 @@ def progress(stream: np.ndarray, decoded: Decoded) -> np.ndarray:
 
 def _checked(stream: np.ndarray, count: int, marks: np.ndarray) -> Decoded:
     weights = np.zeros(count, np.int16)
-    padded = np.concatenate([stream, np.zeros(_SLACK, np.uint8)])
-    problem, produced, chunks, slices = _decode(padded, 8 * len(stream), weights, marks)
+    padded = np.zeros(round_up(len(stream) + _SLACK, 4), np.uint8)
+    padded[: len(stream)] = stream
+    tally = np.zeros(1, _TALLY)
+    tally["bits"] = 8 * len(stream)
+    indices, runs = np.empty((2, _MAX_SLICE + 2 * _CHUNK), np.int64)  # a chunk may hold more symbols than are left
+    palette = np.zeros(_PALETTE, np.int64)
+    problem = bound(_decode, padded.view("<u4"), tally, weights, marks, indices, runs, palette)()
+    _, produced, chunks, slices = tally.item()
     if problem or produced < count:
         cause = _PROBLEMS[problem] or f"it holds {produced} weights and the operation needs {count}"
         raise Fault(f"corrupt weight stream: {cause}", "weight_fault")
@@ -72,15 +81,17 @@ def _checked(stream: np.ndarray, count: int, marks: np.ndarray) -> Decoded:
 
 @kernel
 def _bits(data: np.ndarray, position: int, width: int) -> int:
-    byte = position >> 3
-    window = np.int64(data[byte]) | np.int64(data[byte + 1]) << 8 | np.int64(data[byte + 2]) << 16
-    return (window >> (position & 7)) & ((1 << width) - 1)  # type: ignore[return-value]
+    """At most 32 of them, from a stream of 32-bit words."""
+    word = position >> 5
+    window = np.int64(data[np.uint64(word)]) | np.int64(data[np.uint64(word + 1)]) << 32
+    return (window >> (position & 31)) & ((1 << width) - 1)  # type: ignore[return-value]
 
 
 @kernel
 def _add_remainders(data: np.ndarray, position: int, symbols: np.ndarray, first: int, end: int, width: int) -> int:
     for index in range(first, end):
-        symbols[index] = symbols[index] << width | _bits(data, position, width)
+        at = np.uint64(index)  # Numba tests a signed index for its sign
+        symbols[at] = symbols[at] << width | _bits(data, position, width)
         position += width
     return position
 
@@ -91,21 +102,28 @@ def _read_symbols(
     position: int,
     end: int,
     indices: np.ndarray,
+    all_indices: int,
     index_bits: int,
     index_code: int,
     runs: np.ndarray,
+    all_runs: int,
     run_bits: int,
     marks: np.ndarray,
+    chunks: int,
 ) -> tuple[int, int]:
-    """Fills `indices` and `runs`. `index_code` is 0 for unary quotients, 1 if they are truncated, 2 if absent."""
-    index_count = run_count = indices_done = runs_done = index_quotient = run_quotient = chunks = 0
+    """Fills `indices` and `runs`. `index_code` is 0 for unary quotients, 1 if they are truncated, 2 if absent.
+
+    A CPU cannot predict where a quotient ends. So each slot stores the quotient so far, and no branch depends on it.
+    """
+    index_count = run_count = indices_done = runs_done = index_quotient = run_quotient = 0
     index_slots = 8 if index_code == 2 and index_bits > 5 else _CHUNK
     run_slots = _CHUNK if run_bits < 3 else 8
-    while (indices_done < len(indices) or runs_done < len(runs)) and position <= end:
+    may_go_on = 0 if index_code == 1 else 1
+    while (indices_done < all_indices or runs_done < all_runs) and position <= end:
         indices_before, runs_before = index_count, run_count
-        lead = index_count - run_count if len(runs) else 0
-        takes_indices = lead < _MAX_LEAD and index_count < len(indices)
-        takes_runs = lead >= 0 and run_count < len(runs)
+        lead = index_count - run_count if all_runs else 0
+        takes_indices = lead < _MAX_LEAD and index_count < all_indices
+        takes_runs = lead >= 0 and run_count < all_runs
         first_bits = 0
         if takes_indices and index_code != 2:
             first_bits = _bits(data, position, _CHUNK)
@@ -114,37 +132,48 @@ def _read_symbols(
             unary = _bits(data, position, run_slots)
             position += run_slots
             for slot in range(run_slots):
-                if unary >> slot & 1:
-                    run_quotient += 1
-                elif run_count < len(runs):
-                    runs[run_count] = run_quotient
-                    run_count, run_quotient = run_count + 1, 0
+                goes_on = unary >> slot & 1
+                runs[np.uint64(run_count)] = run_quotient
+                run_count += 1 - goes_on
+                run_quotient = (run_quotient + 1) & -goes_on
+            run_count = min(run_count, all_runs)
         if takes_indices:
             second_bits = _bits(data, position, _CHUNK)
             for slot in range(index_slots):
                 has_second = first_bits >> slot & 1
-                code = has_second + (has_second & second_bits)
+                second = has_second & second_bits
                 second_bits >>= has_second
                 position += has_second
-                index_quotient += code
-                if (code < 2 or index_code == 1) and index_count < len(indices):
-                    indices[index_count] = index_quotient
-                    index_count, index_quotient = index_count + 1, 0
+                index_quotient += has_second + second
+                goes_on = second & may_go_on
+                indices[np.uint64(index_count)] = index_quotient
+                index_count += 1 - goes_on
+                index_quotient &= -goes_on
+            index_count = min(index_count, all_indices)
         position = _add_remainders(data, position, indices, indices_done, indices_before, index_bits)
         position = _add_remainders(data, position, runs, runs_done, runs_before, run_bits)
-        if len(marks):
-            mark, followed = marks[chunks], runs_before + len(indices) - len(runs)
-            mark["bits"], mark["parsed"] = position, max(indices_before, followed if len(runs) else 0)
+        if chunks < len(marks):
+            mark, followed = marks[chunks], runs_before + all_indices - all_runs
+            mark["bits"], mark["parsed"] = position, max(indices_before, followed if all_runs else 0)
             mark["paired"] = max(min(indices_before, followed), 0)
         indices_done, runs_done, chunks = indices_before, runs_before, chunks + 1
     return position, chunks
 
 
 @kernel
-def _decode(data: np.ndarray, end: int, weights: np.ndarray, marks: np.ndarray) -> tuple[int, int, int, int]:
-    indices, runs = np.empty(_MAX_SLICE, np.int64), np.empty(_MAX_SLICE + 1, np.int64)
-    palette = np.zeros(32, np.int64)
-    position = produced = chunks = slices = symbols = header_parts = palette_size = palette_bits = direct_offset = 0
+def _decode(
+    data: np.ndarray,
+    tallies: np.ndarray,
+    weights: np.ndarray,
+    marks: np.ndarray,
+    indices: np.ndarray,
+    runs: np.ndarray,
+    palette: np.ndarray,
+) -> int:
+    """Returns the number of its problem, or 0. The last three arrays are its working space."""
+    tally = tallies[0]
+    end = tally["bits"]
+    position = produced = chunks = symbols = header_parts = palette_size = palette_bits = direct_offset = 0
     while position + 3 <= end:
         run_bits = _bits(data, position, 3)
         if run_bits == _END_OF_STREAM:
@@ -159,39 +188,47 @@ def _decode(data: np.ndarray, end: int, weights: np.ndarray, marks: np.ndarray) 
             palette_size += palette_size > 0
             palette_bits = _bits(data, position + 10, 3) + 2
             position += 13
-            palette[:] = 0
-            position = _add_remainders(data, position, palette, 0, palette_size, palette_bits)
+            for entry in range(palette_size):
+                palette[entry] = _bits(data, position, palette_bits)
+                position += palette_bits
         if position > end:
-            return _TRUNCATED, produced, chunks, slices
+            return _TRUNCATED
         if 3 < run_bits < _NO_ZERO_RUNS or index_bits == 6 or not palette_bits:
-            return _BAD_HEADER, produced, chunks, slices
+            return _BAD_HEADER
         if index_bits == _UNCOMPRESSED:
-            index_code, index_bits = 2, int(np.ceil(np.log2(palette_size))) if palette_size else palette_bits
+            index_code, index_bits = 2, 0 if palette_size else palette_bits
+            while 1 << index_bits < palette_size:
+                index_bits += 1
         run_count = 0 if run_bits == _NO_ZERO_RUNS else count + new_palette
-        position, slice_chunks = _read_symbols(
-            data, position, end, indices[:count], index_bits, index_code, runs[:run_count], run_bits, marks[chunks:]
+        first_chunk = chunks
+        position, chunks = _read_symbols(
+            data, position, end, indices, count, index_bits, index_code, runs, run_count, run_bits, marks, chunks
         )
         if position > end:
-            return _TRUNCATED, produced, chunks, slices
+            return _TRUNCATED
         if run_count and new_palette:
             produced += runs[0]
         before = produced
         for symbol in range(count):
             index = indices[symbol]
-            code = palette[index] if index < palette_size else index - palette_size + direct_offset
+            in_palette = -np.int64(index < palette_size)  # a mask, again in place of a branch
+            code = palette[index & (_PALETTE - 1)] & in_palette | (index - palette_size + direct_offset) & ~in_palette
             if code > _LARGEST_CODE:
-                return _BAD_WEIGHT, produced, chunks, slices
+                return _BAD_WEIGHT
             if produced >= len(weights):
-                return _TOO_LONG, produced, chunks, slices
-            weights[produced] = -(code >> 1) if code & 1 else code >> 1
+                return _TOO_LONG
+            is_negative = code & 1
+            weights[np.uint64(produced)] = (code >> 1 ^ -is_negative) + is_negative
             produced += 1 + (runs[symbol + new_palette] if run_count else 0)
             indices[symbol] = produced  # for the marks
         header_parts += 1 + new_palette * -(-palette_size // _PALETTE_ROW)
-        for chunk in range(chunks, min(chunks + slice_chunks, len(marks))):
+        for chunk in range(first_chunk, min(chunks, len(marks))):
             mark = marks[chunk]
             mark["parts"] = header_parts + chunk + 1
             mark["weights"] = indices[mark["paired"] - 1] if mark["paired"] else before
             mark["parsed"] += symbols
             mark["paired"] += symbols
-        chunks, slices, symbols = chunks + slice_chunks, slices + 1, symbols + count
-    return _TOO_LONG if produced > len(weights) else 0, produced, chunks, slices
+        symbols += count
+        tally["slices"] += 1
+    tally["weights"], tally["chunks"] = produced, chunks
+    return _TOO_LONG if produced > len(weights) else 0

@@ -1,53 +1,52 @@
-"""Numba, for the few loops that NumPy cannot express."""
+"""Kernels that are written in plain Python and compiled by Numba."""
 
-import logging
+import threading
 from collections.abc import Callable
-from functools import cache
-from typing import Any, TypeVar, cast
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import numba
 import numpy as np
-from numba.core import event
+
+if TYPE_CHECKING:
+    from npusim.support.native.library import Library
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_log = logging.getLogger(__name__)
-
-
-class _Announcer(event.Listener):
-    announced = False
-
-    def on_start(self, compilation: Any) -> None:
-        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("npusim."):
-            self.announced = True
-            _log.warning("compiling numeric kernels for this machine; later runs reuse them")
-
-    def on_end(self, compilation: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())
+Entry = Callable[..., int]
+_one_at_a_time = threading.Lock()
 
 
 def kernel(function: Function) -> Function:
-    """Compiles on first use. A kernel checks no bounds, so its caller validates the arguments."""
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True)(function))
-    except RuntimeError:  # neither the install folder nor the user's cache can be written
-        return cast(Function, numba.njit(nogil=True)(function))
+    """Marks a function that is compiled along with its module's other kernels. It stays callable as Python.
+
+    It may not allocate or raise. Compiled, it checks no bounds, so its caller validates the arguments.
+    """
+    function.is_kernel = True  # type: ignore[attr-defined]
+    return function
 
 
-def exactly(function: Function, *arguments: Any) -> Function:
-    """A kernel for arguments of just these types, which it then does not check. That halves the cost of a call."""
-    dispatcher: Any = function
-    return cast(Function, dispatcher.compile(tuple(map(_type_of, arguments))))
+def bound(entry: Entry, *arrays: np.ndarray) -> Callable[[], int]:
+    """The compiled form of `lambda: entry(*arrays)`. Such an entry takes flat arrays, and returns one number."""
+    assert all(array.ndim == 1 and array.flags.c_contiguous and array.flags.aligned for array in arrays)
+    with _one_at_a_time:
+        library = _library(entry, tuple(array.dtype for array in arrays))
+    words = np.array([(array.ctypes.data, len(array)) for array in arrays], np.int64)
+    call = partial(library.function(entry.__name__), words.ctypes.data)
+    vars(call)["keeps_alive"] = (words, arrays)
+    return call
 
 
-def _type_of(argument: Any) -> Any:
-    if isinstance(argument, np.ndarray) and argument.flags.carray:  # contiguous, aligned and writeable
-        return _array_type(argument.dtype, argument.ndim)
-    return numba.typeof(argument)
+@cache
+def _library(entry: Entry, dtypes: tuple[np.dtype, ...]) -> "Library":
+    from npusim.support.native.library import Library
+    from npusim.support.native.processor import host
 
+    def write() -> str:
+        from npusim.support.native.from_python import assembly_of
 
-@cache  # Numba takes as long over a structured type as a small stream takes to time
-def _array_type(dtype: np.dtype, dimensions: int) -> Any:
-    return numba.typeof(np.empty((0,) * dimensions, dtype))
+        return assembly_of(entry, dtypes)
+
+    # Numba builds in the numbers that the kernels name, which may come from other files.
+    numbers = {name: value for name, value in entry.__globals__.items() if isinstance(value, int | float)}
+    source = Path(entry.__code__.co_filename)
+    return Library(entry.__name__.strip("_"), write, [source], host(), (dtypes, numbers))

@@ -100,13 +100,15 @@ def test_kernels_compile_in_a_read_only_install(tmp_path, cache):
     """A file in a folder's place stops even root from writing there."""
     package = tmp_path / "npusim"
     shutil.copytree(Path(npusim.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "__pycache__").touch()
-    (package / "probe.py").write_text("from npusim.support.jit import kernel\n@kernel\ndef double(x): return 2 * x")
+    (package / "support" / "native" / "__pycache__").touch()
+    (package / "probe.py").write_text("from npusim.support.jit import kernel\n@kernel\ndef double(x): return 2 * x[0]")
     if cache == "read-only":
         (tmp_path / "cache").touch()
 
-    script = "from npusim.probe import double; print(double(21))"
-    options = {"folder": tmp_path, "XDG_CACHE_HOME": tmp_path / "cache", "NUMBA_CACHE_DIR": ""}
+    script = (
+        "import numpy, npusim.probe as p, npusim.support.jit as jit; print(jit.bound(p.double, numpy.array([21]))())"
+    )
+    options = {"folder": tmp_path, "XDG_CACHE_HOME": tmp_path / "cache"}
     announcement = "compiling numeric kernels for this machine; later runs reuse them\n"
     assert start("-c", script, **options).communicate() == ("42\n", announcement)
     assert start("-c", script, **options).communicate() == ("42\n", "" if cache == "writable" else announcement)

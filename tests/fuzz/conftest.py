@@ -1,8 +1,8 @@
 """Seeded campaigns of damaged input. By default each is short, and the same on every run.
 
-For a longer one, which also checks the kernels' indices:
+For a longer one:
 
-    NPUSIM_FUZZ=100 NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(mktemp -d) pytest tests/fuzz
+    NPUSIM_FUZZ=100 pytest tests/fuzz
 
 NPUSIM_FUZZ multiplies the number of trials, and NPUSIM_FUZZ_FROM is the first seed, so it also repeats a failure.
 """

@@ -1,6 +1,7 @@
 """Damaged weight streams."""
 
-import numba
+from functools import partial
+
 import numpy as np
 
 from npusim.compute import fast_decoder, standard_decoder
@@ -11,9 +12,7 @@ COUNT = 200
 
 
 def test_standard_decoder(fuzz, monkeypatch):
-    for name, value in vars(standard_decoder).items():
-        if hasattr(value, "py_func") and not numba.config.BOUNDSCHECK:  # as Python, a kernel does check its indices
-            monkeypatch.setattr(standard_decoder, name, value.py_func)
+    monkeypatch.setattr(standard_decoder, "bound", partial)  # as Python, a kernel does check its indices
     streams = [encoded(draw(np.random.default_rng(0), COUNT)).tobytes() for draw in DISTRIBUTIONS.values()]
 
     def decode(rng):

@@ -170,19 +170,27 @@ BUS = _record(
     memories=(MEMORY, _MOST_MEMORIES),
 )
 
+# The places in the array of cycles through which `advance` and its caller speak.
+NOW = 0
+HORIZON = 1
+END = 2  # of a transfer
+SENT = 3  # its last data crosses the port, which only a write needs
+DUE = 4  # there is more to do
+TIMES = 5
+
 
 @kernel
-def advance(state: np.ndarray, patterns: np.ndarray, now: int, horizon: int) -> tuple[int, int, int, int]:
-    """Issues bursts up to the cycle `horizon`, and stops early once it knows when a transfer ends.
+def advance(state: np.ndarray, patterns: np.ndarray, times: np.ndarray) -> int:
+    """Issues bursts from NOW up to the HORIZON, and stops early once it knows when a transfer ends.
 
-    `state` holds one BUS record. The result is:
-
-    - the channel of that transfer, or NO_CHANNEL;
-    - the cycle at which the transfer ends;
-    - the cycle at which its last data crosses the port, which only a write needs;
-    - the cycle at which there is more to do.
+    `state` holds one BUS record. It fills in the rest of `times`, and returns that transfer's channel or NO_CHANNEL.
     """
-    bus = state[0]
+    channel, times[END], times[SENT], times[DUE] = _advance(state[0], patterns, times[NOW], times[HORIZON])
+    return channel
+
+
+@kernel
+def _advance(bus: Record, patterns: np.ndarray, now: int, horizon: int) -> tuple[int, int, int, int]:
     for index in range(len(bus.channels)):  # catch up with what the units have asked for
         channel = bus.channels[index]
         if _lacks_burst(channel):

@@ -15,7 +15,7 @@ from npusim.hw.memory.ports import ports_of, set_up_memories, set_up_ports
 from npusim.hw.memory.routing import Routing, routed
 from npusim.hw.memory.transfers import TransferTable
 from npusim.hw.timeline import CHANNELS, TRAFFIC
-from npusim.support.jit import exactly
+from npusim.support.jit import bound
 
 SomeChannel = TypeVar("SomeChannel", bound=Channel)
 
@@ -66,12 +66,17 @@ class Bus:
         """Takes bursts and the units' events in the order of time. Returns early if nothing more can happen."""
         clock = self._clock
         requests = self._requests
-        advance = exactly(axi.advance, self._state, self._patterns, 0, 0)
+        exchange = np.zeros(axi.TIMES, np.int64)
+        advance = bound(axi.advance, self._state, self._patterns, exchange)
+        times = exchange.data  # which gives plain numbers, and faster than the array does
         while finished.callbacks is not None:  # `not finished.processed`, without the cost of a call
             if requests.due <= clock.next_cycle:
-                channel, end, sent, requests.due = advance(self._state, self._patterns, clock.cycle, clock.next_cycle)
+                times[axi.NOW] = clock.cycle
+                times[axi.HORIZON] = clock.next_cycle
+                channel = advance()
+                requests.due = times[axi.DUE]
                 if channel != axi.NO_CHANNEL:
-                    self._channels[channel].end_oldest(end, sent)
+                    self._channels[channel].end_oldest(times[axi.END], times[axi.SENT])
             elif clock.next_cycle < END_OF_TIME:
                 clock.step()
             else:
