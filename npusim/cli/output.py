@@ -3,8 +3,9 @@
 import json
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -15,6 +16,7 @@ from npusim.support.text import printable
 
 FINDING, UNUSABLE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 TRACES = Path("traces")
+_TERMINAL_SWITCHES = ("FORCE_COLOR", "TTY_COMPATIBLE")  # with which Rich takes any file for a terminal
 
 Item = TypeVar("Item")
 
@@ -58,13 +60,11 @@ def print_fact(heading: str, text: str, *, aside: bool = False) -> None:
 @contextmanager
 def progress(items: Iterable[Item], activity: str) -> Iterator[Iterable[Item]]:
     """Yields the items, and on a terminal shows a bar that follows them. They must have a length."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    if _on_a_terminal():
+        from npusim.cli.terminal import bar
 
-    console = Console(stderr=True)
-    if console.is_terminal:
-        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as bar:
-            yield bar.track(items, description=activity)
+        with bar(items, activity) as tracked:
+            yield tracked
     else:
         yield items
 
@@ -72,23 +72,35 @@ def progress(items: Iterable[Item], activity: str) -> Iterator[Iterable[Item]]:
 @contextmanager
 def working(activity: str) -> Iterator[None]:
     """Logs the activity, and on a terminal shows it beside a spinner."""
-    with working_in_steps(activity):
+    with _showing(activity, turns_itself=True):
         yield
 
 
-@contextmanager
-def working_in_steps(activity: str) -> Iterator[Callable[[str], None]]:
-    """As `working`. What it yields takes each further activity."""
-    from rich.console import Console
-    from rich.text import Text
+def working_in_steps(activity: str) -> AbstractContextManager[Callable[[str], None]]:
+    """As `working`. What it yields takes each further activity. It starts no thread, so the work may fork."""
+    return _showing(activity, turns_itself=False)
 
+
+@contextmanager
+def _showing(activity: str, turns_itself: bool) -> Iterator[Callable[[str], None]]:
     def log(text: str) -> None:
         _log.info("%s", printable(text))
 
     log(activity)
-    console = Console(stderr=True)
-    if console.is_terminal and not _log.isEnabledFor(logging.INFO):
-        with console.status(Text(printable(activity))) as status:
-            yield lambda text: status.update(Text(printable(text)))
+    if _on_a_terminal() and not _log.isEnabledFor(logging.INFO):
+        from npusim.cli.terminal import spinner
+
+        with spinner(activity, turns_itself) as show:
+            yield show
     else:
         yield log
+
+
+def _on_a_terminal() -> bool:
+    """Rich has the last word, but is slow to import, so it is asked only if it could say yes."""
+    could_be = (sys.stderr and sys.stderr.isatty()) or any(name in os.environ for name in _TERMINAL_SWITCHES)
+    if not could_be:
+        return False
+    from npusim.cli.terminal import is_terminal
+
+    return is_terminal()
