@@ -6,6 +6,7 @@ import pytest
 
 from npusim.compiler import vela, vela_command
 from npusim.demo.network import demo_network
+from npusim.explore.advice import workers
 from tests import quick
 from tests.warm_vela import WarmVela
 
@@ -46,6 +47,14 @@ def warm_vela():
         patch.setattr(vela, "run", warm.run)
         yield warm
     warm.close()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def advice_in_this_process():
+    """The tests share out the cores already, and each worker would start a warm Vela of its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workers, "cores", lambda: 1)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import click
 
 from npusim.cli.options import config_options, json_option, simulator_for
-from npusim.cli.output import print_json, working_in_steps
+from npusim.cli.output import print_json, working, working_in_steps
 from npusim.config import Config
 
 
@@ -22,8 +22,10 @@ def command(model: str, limit: str | None, as_json: bool, config: Config) -> Non
     if limit is not None:
         read_limits(limit)  # refused now, not after a long run
     simulator = simulator_for(model, config)
-    with working_in_steps("Simulating") as show:
-        review = Review(findings_on(Subject(simulator, simulator.estimate(), None), limit, show))
+    with working("Simulating"):
+        subject = Subject(simulator, None, simulator.estimate())
+    with working_in_steps("Trying changes") as show:
+        review = Review(findings_on(subject, limit, show))
     if as_json:
         print_json(review.to_dict())
     else:

@@ -1,7 +1,8 @@
 """A run with its advice, as one page."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 from npudriver import files
 from npudriver.program import Program
@@ -14,7 +15,9 @@ from npusim.explore.padding import padded_layers
 from npusim.explore.repeat import checksum_of, command_of, system_file_of
 from npusim.result import Result
 from npusim.simulator import Simulator
-from npusim.views.page import Verdict, page
+
+if TYPE_CHECKING:
+    from npusim.views.page import Page
 
 
 def write_report(simulator: Simulator, path: files.PathLike, inputs: Sequence[Any] | None = None) -> None:
@@ -27,14 +30,7 @@ def write_report(simulator: Simulator, path: files.PathLike, inputs: Sequence[An
 
 def firmware_page(result: Result, program: Program, command: str) -> str:
     """It has no advice, which would take the firmware's being run again for each change."""
-    return page(
-        result,
-        advice=None,
-        padding=padded_layers(program, result),
-        command=command,
-        system_file="",
-        checksum=checksum_of(result),
-    )
+    return _page_of(result, program).html(advice=None, command=command, system_file="", checksum=checksum_of(result))
 
 
 def write_report_of(
@@ -49,15 +45,19 @@ def write_report_of(
     on_trial: OnTrial | None = None,
 ) -> None:
     """For a run that has been made already, on `inputs`, which `input_options` give on the command line."""
-    found = findings_on(Subject(simulator, result, inputs), limit, on_trial)
-    asked_for = (gate for gate in gates if gate.name != "fit")  # the fit has its own place on the page
-    text = page(
-        result,
+    page = cache(partial(_page_of, result, simulator.program, gates))
+    found = findings_on(Subject(simulator, inputs, result), limit, on_trial, meanwhile=page)
+    text = page().html(
         advice=page_advice(found),
-        verdicts=[Verdict(gate.message, gate.passed) for gate in asked_for],
-        padding=padded_layers(simulator.program, result),
         command=command_of(simulator, result, input_options),
         system_file=system_file_of(simulator),
         checksum=checksum_of(result),
     )
     files.write_text(path, text)
+
+
+def _page_of(result: Result, program: Program, gates: Sequence[Gate] = ()) -> "Page":
+    from npusim.views.page import Page, Verdict  # with Matplotlib, which the trials need not wait for
+
+    asked_for = (gate for gate in gates if gate.name != "fit")  # the fit has its own place on the page
+    return Page(result, padded_layers(program, result), [Verdict(gate.message, gate.passed) for gate in asked_for])

@@ -5,6 +5,7 @@ import logging
 from npudriver.errors import choose
 
 LEVELS = ("debug", "info", "warning", "error", "fatal")
+PACKAGES = ("npusim", "npudriver")
 
 
 def set_log_level(level: str) -> None:
@@ -14,5 +15,5 @@ def set_log_level(level: str) -> None:
     """
     chosen = choose(level, LEVELS, "log level").upper()
     logging.basicConfig(format="%(levelname)s: %(message)s")
-    for package in ("npusim", "npudriver"):
+    for package in PACKAGES:
         logging.getLogger(package).setLevel(chosen)

@@ -42,9 +42,9 @@ class Watched(NamedTuple):
     complaints: list
 
 
-def html_of(result, **more):
-    arguments = {"advice": None, "padding": [], "command": COMMAND, "system_file": "", "checksum": "ab" * 32}
-    return page_module.page(result, **arguments | more)
+def html_of(result, padding=(), verdicts=(), **more):
+    arguments = {"advice": None, "command": COMMAND, "system_file": "", "checksum": "ab" * 32}
+    return page_module.Page(result, padding, verdicts).html(**arguments | more)
 
 
 @pytest.fixture(scope="module")

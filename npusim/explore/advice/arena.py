@@ -8,24 +8,32 @@ import numpy as np
 
 from npusim.explore.advice.bench import Bench
 from npusim.explore.advice.subject import Subject
-from npusim.explore.advice.trials import NotTried, Outcome, Trial
+from npusim.explore.advice.trials import Measured, NotTried, Outcome, Trial
 from npusim.support.text import size_text
 
 _MOST_STEPS = 4  # between the smallest arena and the largest
 _LEAST_STEP = 1.15  # the ratio of one budget to the one before
 _KIB = 1024
-MOST_TRIALS = _MOST_STEPS + 4  # with both ends, and a budget each for the limit and the board
+MOST_TRIALS = _MOST_STEPS + 2  # between the ends, with a budget each for the limit and the board
+
+
+def end_trials(subject: Subject) -> Iterator[Trial | NotTried]:
+    """The two ends of the curve."""
+    if subject.why_not_compiled:
+        yield NotTried("Other sizes of the arena", subject.why_not_compiled)
+        return
+    yield from smallest_trials(subject)
+    yield from roomier_trials(subject)
 
 
 def arena_curve(bench: Bench, limits: Mapping[str, float]) -> list[Outcome]:
-    """The smallest comes first. The run as it is has its place among them."""
+    """For a bench that has tried the ends. The smallest comes first. The run as it is has its place among them."""
     base = bench.base
     if base.why_not_compiled:
-        bench.not_tried.append(NotTried("Other sizes of the arena", base.why_not_compiled))
         return []
-    points = [bench.as_it_is, *bench.try_all([*smallest_trials(base), *roomier_trials(base)])]
+    points = [bench.as_it_is, *(outcome for outcome in bench.outcomes if outcome.trial.topic == "arena_size")]
     sizes = [point.planned_bytes for point in points]
-    budgets = {*_steps(min(sizes), max(sizes)), *needed_budgets(base, limits)}
+    budgets = {*_steps(min(sizes), max(sizes)), *needed_budgets(base.measured, limits)}
     points += bench.try_all(budget_trial(base, size) for size in sorted(budgets) if min(sizes) < size < max(sizes))
     return _without_repeats(points)
 
@@ -37,10 +45,10 @@ def _steps(least: int, most: int) -> list[int]:
     return [round(size / _KIB) * _KIB for size in np.geomspace(least, most, count + 2)[1:-1]] if count else []
 
 
-def needed_budgets(subject: Subject, limits: Mapping[str, float]) -> list[int]:
+def needed_budgets(run: Measured, limits: Mapping[str, float]) -> list[int]:
     """Those that would just meet the limit on SRAM, and just fit the board."""
-    excesses = (subject.figures["sram_bytes"] - limits.get("sram_bytes", math.inf), subject.shortfall)
-    sizes = (subject.planned_bytes - int(excess) for excess in excesses if 0 < excess < subject.planned_bytes)
+    excesses = (run.figures["sram_bytes"] - limits.get("sram_bytes", math.inf), run.shortfall)
+    sizes = (run.planned_bytes - int(excess) for excess in excesses if 0 < excess < run.planned_bytes)
     return [size // _KIB * _KIB or size for size in sizes]
 
 
@@ -94,7 +102,7 @@ def _in_kib(value: str) -> str:
 
 def _chosen(subject: Subject) -> Namespace:
     """By the user, or else by the board's vendor."""
-    board = subject.result.system.board
+    board = subject.simulator.system.board
     return _read([*(board.vela.options if board and board.vela else ()), *subject.config.vela_options])
 
 

@@ -36,13 +36,16 @@ def cut_trials(subject: Subject) -> Iterator[Trial | NotTried]:
 
 
 def _stream_alone(subject: Subject) -> Trial | None:
-    """The only cut that a compiled file allows. It must lose nothing that the model has learnt."""
+    """The only cut that a compiled file allows. It must lose nothing that the model has learnt.
+
+    It only shows what the CPU costs. The operators' remedies say how to be rid of that.
+    """
     on_cpu = [node for node in subject.program.graphs[0].nodes if isinstance(node, CpuNode)]
     has_cpu_time = subject.result.untimed or subject.result.cpu_seconds
     if not has_cpu_time or len(list(subject.program.npu_nodes)) != 1 or any(map(_may_be_essential, on_cpu)):
         return None
     change = "Leave out all that the CPU does, and hand the NPU its integers yourself"
-    return Trial(change, "cut", "model", ("--delegate", "0"), {"delegate": 0}, price=_YOUR_CODE)
+    return Trial(change, "cut", "model", ("--delegate", "0"), {"delegate": 0}, price=_YOUR_CODE, standing="probe")
 
 
 def _may_be_essential(node: CpuNode) -> bool:

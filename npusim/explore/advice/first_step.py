@@ -25,11 +25,10 @@ def first_step(found: Findings) -> FirstStep:
     """A limit or the board's size comes first. Then comes whatever saves most with the least work."""
     if found.plan and found.plan.has_goal:
         return _towards_the_goal(found, found.plan)
-    for outcome in found.on("hardware"):
-        if "cpu_only" in outcome.trial.config and outcome.saving >= LEAST_SAVING:
+    for outcome in found.outcomes:
+        if outcome.trial.standing == "foremost" and outcome.saving >= LEAST_SAVING:
             return _single(found, outcome)
-    # A stream alone only shows what the CPU costs. The remedy says how to be rid of that.
-    usable = (each for each in found.on(*CUTS, *PLACES, "arena_size") if "delegate" not in each.trial.config)
+    usable = (each for each in found.on(*CUTS, *PLACES, "arena_size") if each.trial.standing != "probe")
     easy = max(usable, key=lambda each: _gain(found, each), default=None)
     easy_gain = _gain(found, easy) if easy else 0
     if found.fallbacks and _weight(found.fallbacks[0]) >= max(_LARGE_SHARE, 2 * easy_gain):

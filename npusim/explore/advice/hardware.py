@@ -20,7 +20,8 @@ _OTHER_NPUS = "A larger or smaller NPU"
 
 def hardware_trials(subject: Subject) -> Iterator[Trial | NotTried]:
     if subject.config.cpu_only and not subject.why_not_edited:
-        yield Trial("Use the NPU, by leaving out --cpu-only", "hardware", "compilation", config={"cpu_only": False})
+        change = "Use the NPU, by leaving out --cpu-only"
+        yield Trial(change, "hardware", "compilation", config={"cpu_only": False}, standing="foremost")
     if not subject.result.cycles:
         yield NotTried("Other hardware", "nothing runs on the NPU")
         return

@@ -5,13 +5,12 @@ import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from npudriver.errors import Error
 from npusim.explore.advice.arena import roomier_trials
 from npusim.explore.advice.bench import Bench
 from npusim.explore.advice.hardware import hardware_trials
 from npusim.explore.advice.places import place_trials
 from npusim.explore.advice.subject import Subject
-from npusim.explore.advice.trials import Kind, Trial
+from npusim.explore.advice.trials import Kind, NotTried, Trial
 from npusim.simulator import Simulator
 from npusim.support.text import printable
 
@@ -40,18 +39,16 @@ def advise(simulator: Simulator, inputs: Sequence[Any] | None = None) -> list[Ad
 
     The largest saving comes first. `inputs` are as for `Simulator.estimate`. `review` also changes the model.
     """
-    base = Subject(simulator, simulator.estimate(inputs), inputs)
+    base = Subject(simulator, inputs)
     if not base.result.cycles:
         return []
-    bench, found = Bench(base), []
-    trials = (*hardware_trials(base), *place_trials(base), *(() if base.why_not_compiled else roomier_trials(base)))
-    for trial in (trial for trial in trials if isinstance(trial, Trial)):
-        try:
-            outcome = bench.outcome_of(trial, bench.run(trial, base))
-        except Error as error:
-            _log.warning("The advice leaves out %s: %s", shlex.join(trial.options), printable(str(error)))
-            continue
-        if outcome.shortfall <= base.shortfall:
+    offered = (*hardware_trials(base), *place_trials(base), *(() if base.why_not_compiled else roomier_trials(base)))
+    trials = [trial for trial in offered if isinstance(trial, Trial)]
+    found = []
+    for trial, outcome in zip(trials, Bench(base).outcomes_of(trials), strict=True):
+        if isinstance(outcome, NotTried):
+            _log.warning("The advice leaves out %s: %s", shlex.join(trial.options), printable(outcome.why))
+        elif outcome.shortfall <= base.measured.shortfall:
             cycles = outcome.figures["cycles"]
             found.append(Advice(trial.change, trial.kind, trial.options, cycles, outcome.saving, outcome.note))
     return sorted(found, key=lambda advice: -advice.saving)

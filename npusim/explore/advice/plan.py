@@ -105,8 +105,8 @@ class _Search:
             self.add_first_enough([budget, *smallest_trials(self.subject)])
 
     def _needed_budget(self) -> Trial | None:
-        sizes = [] if self.subject.why_not_compiled else needed_budgets(self.subject, self._limits)
-        return budget_trial(self.subject, min(sizes)) if sizes else None
+        sizes = needed_budgets(self._last.measured, self._limits)
+        return budget_trial(self.subject, min(sizes)) if sizes and not self.subject.why_not_compiled else None
 
     def _outcomes_on(self, *topics: Topic, however_slow: bool = False) -> list[Outcome]:
         found = (each for each in self._bench.outcomes if each.trial.topic in topics)
@@ -122,16 +122,15 @@ class _Search:
 
     def add_first_enough(self, trials: Iterable[Trial | NotTried]) -> None:
         """Or else the one that comes nearest."""
-        start, best = self.subject, None
+        start, before, best = self.subject, self._last, None
         for trial in trials:
             if self.is_done or isinstance(trial, NotTried):
                 continue
             try:
-                changed = self._bench.run(trial, start)
+                changed, outcome = self._bench.step_from(start, before, trial)
             except Error as error:
                 self._bench.not_tried.append(NotTried(f"{trial.change}, together with the other changes", str(error)))
                 continue
-            outcome = self._bench.outcome_of(trial, changed, before=start)
             if self._helps(outcome, self._last):
                 best, self._last, self.subject = outcome, outcome, changed
         if best:

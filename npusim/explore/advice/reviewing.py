@@ -5,7 +5,7 @@ from typing import Any
 
 from npusim.explore.advice import arena, plan
 from npusim.explore.advice.as_json import advice_entry
-from npusim.explore.advice.bench import Bench, OnTrial
+from npusim.explore.advice.bench import Bench, Meanwhile, OnTrial
 from npusim.explore.advice.channels import channel_trials
 from npusim.explore.advice.cuts import cut_trials, integer_input_trials
 from npusim.explore.advice.fallbacks import fallbacks_of
@@ -21,7 +21,15 @@ from npusim.explore.gates.budgets import limit_gate
 from npusim.simulator import Simulator
 from npusim.views.operator_totals import operator_totals
 
-_TOPICS = (cut_trials, integer_input_trials, channel_trials, input_size_trials, place_trials, hardware_trials)
+_TOPICS = (
+    cut_trials,
+    integer_input_trials,
+    channel_trials,
+    input_size_trials,
+    place_trials,
+    hardware_trials,
+    arena.end_trials,
+)
 _REWRITING = NotTried(
     "Replacing the operators on the CPU",
     "npusim does not rewrite operators, so only the cuts were simulated. A remedy saves at most the time shown",
@@ -48,16 +56,18 @@ def review(simulator: Simulator, inputs: Sequence[Any] | None = None, *, limit: 
 
     `inputs` are as for `Simulator.estimate`. With a `limit`, such as '30 fps in 512 KiB', it seeks a way to meet it.
     """
-    return Review(findings_on(Subject(simulator, simulator.estimate(inputs), inputs), limit))
+    return Review(findings_on(Subject(simulator, inputs), limit))
 
 
-def findings_on(subject: Subject, limit: str | None = None, on_trial: OnTrial | None = None) -> Findings:
+def findings_on(
+    subject: Subject, limit: str | None = None, on_trial: OnTrial | None = None, meanwhile: Meanwhile | None = None
+) -> Findings:
     limits = plan.limits_to_aim_for(subject, limit)
     fallbacks = fallbacks_of(subject)
     trials = [*[_REWRITING] * bool(fallbacks), *(trial for topic in _TOPICS for trial in topic(subject))]
     bench = Bench(subject, on_trial)
     bench.most_trials = sum(isinstance(trial, Trial) for trial in trials) + arena.MOST_TRIALS + plan.MOST_TRIALS
-    bench.try_all(trials)
+    bench.try_all(trials, meanwhile)
     if curve := arena.arena_curve(bench, limits):
         bench.try_all(squeezes(subject, smallest_arena=curve[0].planned_bytes))
     return Findings(

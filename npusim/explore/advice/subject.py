@@ -1,7 +1,7 @@
 """A run that advice is about, and the runs that changes make of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +14,8 @@ from npusim.compiler.in_memory import ChangedModel
 from npusim.config import Config
 from npusim.deployment.deploying import Deployment, deploy
 from npusim.deployment.placing import needs_of
-from npusim.explore.advice.trials import Trial
-from npusim.explore.sweeps.measure import Figures, figures_of
+from npusim.explore.advice.trials import Measured, Trial
+from npusim.explore.sweeps.measure import figures_of
 from npusim.result import Result
 from npusim.simulator import Simulator, deployment_of, simulator_of
 
@@ -23,11 +23,17 @@ if TYPE_CHECKING:
     from npudriver.formats.tflite import TfliteModel
 
 
-@dataclass(frozen=True)
 class Subject:
-    simulator: Simulator
-    result: Result
-    inputs: Sequence[Any] | None  # as for `Simulator.estimate`
+    """`inputs` are as for `Simulator.estimate`. Without a `result`, it is simulated when that is first needed."""
+
+    def __init__(self, simulator: Simulator, inputs: Sequence[Any] | None, result: Result | None = None) -> None:
+        self.simulator = simulator
+        self.inputs = inputs
+        self._given_result = result
+
+    @cached_property
+    def result(self) -> Result:
+        return self._given_result or self.simulator.estimate(self.inputs)
 
     @property
     def program(self) -> Program:
@@ -42,13 +48,16 @@ class Subject:
         return self.deployment.config
 
     @cached_property
-    def figures(self) -> Figures:
-        return figures_of(self.result, self.program)
-
-    @property
-    def shortfall(self) -> int:
-        board = self.result.system.board
-        return shortfall(board, self.result.placement) if board else 0
+    def measured(self) -> Measured:
+        result = self.result
+        board = result.system.board
+        return Measured(
+            figures_of(result, self.program),
+            self.planned_bytes,
+            shortfall=shortfall(board, result.placement) if board else 0,
+            layers_on_cpu=sum(not layer.timed for layer in result.layers),
+            system=result.system,
+        )
 
     @property
     def planned_role(self) -> Role:
@@ -96,13 +105,16 @@ class Subject:
             if control_flow.guesses(self.program):
                 raise Error("the model branches on its input, and the changed model would take another")
             inputs = None
-        return Subject(simulator, simulator.estimate(inputs), inputs)
+        return Subject(simulator, inputs)
+
+    def keeps_streams_in(self, trial: Trial) -> bool:
+        """With `retune` the compilation follows the system, so even a setting would give other streams."""
+        return trial.config.keys() == {"overrides"} and not self.config.retune
 
     def _simulator_for(self, trial: Trial) -> Simulator:
-        # With `retune` the compilation follows the system, so the same options would give another stream.
-        if trial.config.keys() == {"overrides"} and not self.config.retune:
+        if self.keeps_streams_in(trial):
             return self.simulator.with_system(overrides=trial.config["overrides"])
         model, config = self.deployment.model, self.config.adding(**trial.config)
         if trial.draft:  # which has had any cut already
-            model, config = ChangedModel(trial.draft.to_bytes()).named(self.result.model), replace(config, cut=())
+            model, config = ChangedModel(trial.draft.to_bytes()).named(self.deployment.name), replace(config, cut=())
         return simulator_of(deploy(model, config))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from npusim.boards.system import System
 from npusim.explore.sweeps.measure import Figures
 
 if TYPE_CHECKING:
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
 Kind = Literal["system", "compilation", "hypothetical", "model"]
 # Two changes with one topic exclude each other, as two places for the weights do.
 Topic = Literal["cut", "integer_input", "channels", "input_size", "arena_size", "weights", "arena", "mode", "hardware"]
+# Where a change stands when the first thing to do is chosen. A "probe" only shows what something costs.
+Standing = Literal["foremost", "usual", "probe"]
 
 CUTS: tuple[Topic, ...] = ("cut", "integer_input")
 SHAPES: tuple[Topic, ...] = ("channels", "input_size")
@@ -29,6 +32,7 @@ class Trial(NamedTuple):
     price: str = ""  # what it costs that no figure shows
     layers: tuple[str, ...] = ()  # the names of those whose channels change
     adds_channels: bool = False
+    standing: Standing = "usual"
 
     @property
     def needs_retraining(self) -> bool:
@@ -40,14 +44,38 @@ class NotTried(NamedTuple):
     why: str
 
 
-class Outcome(NamedTuple):
-    trial: Trial
+class Measured(NamedTuple):
+    """All that the advice keeps of a run."""
+
     figures: Figures  # as in a row of a sweep
-    saving: float  # a fraction of the latency, and negative if the change is for the worse
     planned_bytes: int  # of the memory that Vela plans with: the arena, or the cache if there is one
     shortfall: int  # the bytes that the board's memories lack
-    note: str  # what else changes with it
+    layers_on_cpu: int
+    system: System
 
     @property
     def latency(self) -> float:
         return self.figures["latency"]
+
+
+class Outcome(NamedTuple):
+    trial: Trial
+    measured: Measured
+    saving: float  # a fraction of the latency, and negative if the change is for the worse
+    note: str  # what else changes with it
+
+    @property
+    def figures(self) -> Figures:
+        return self.measured.figures
+
+    @property
+    def planned_bytes(self) -> int:
+        return self.measured.planned_bytes
+
+    @property
+    def shortfall(self) -> int:
+        return self.measured.shortfall
+
+    @property
+    def latency(self) -> float:
+        return self.measured.latency

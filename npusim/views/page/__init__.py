@@ -25,7 +25,7 @@ from npusim.views.stretches import functions_text
 from npusim.views.style import rendered
 from npusim.views.summary import system_text
 
-__all__ = ["Verdict", "page"]
+__all__ = ["Page", "Verdict"]
 
 _LEAST_PADDING = 0.001  # of the run, for a layer to be pointed out
 _MOST_PADDED = 6
@@ -50,45 +50,39 @@ _FILTERS = {
 _TEMPLATE_FOLDERS = ("page/templates", "page")  # the second has the styles and the scripts
 
 
-def page(
-    result: ResultData,
-    *,
-    advice: Any,
-    padding: Sequence[Any],
-    command: str,
-    system_file: str,
-    checksum: str,
-    verdicts: Sequence[Verdict] = (),
-) -> str:
-    """`advice` and `padding` come from `explore.advice.for_page` and `explore.padding`. None leaves advice out."""
-    elapsed = elapsed_of(result)
-    on_cpu = sum(not layer.timed for layer in result.layers)
-    template = _environment().get_template("page.html.jinja")
-    return template.render(
-        result=result,
-        title=PurePath(result.model).name or result.model,
-        notice=text.notice_among(result.assumptions)[0],
-        on_cpu=on_cpu and text.counted(on_cpu, "operator"),
-        system=system_text(result),
-        verdicts=verdicts,
-        speed=speed_of(result),
-        fit=fit_of(result),
-        cpu_only=is_cpu_only(result),
-        in_cycles=is_npu_alone(result),
-        causes={cause_key(result, cause): cycles for cause, cycles in Counter(result.causes).most_common()},
-        stretches=result._stretches,
-        advice=advice,
-        padding=[item for item in padding if item.cycles >= _LEAST_PADDING * result.cycles],
-        most_padded=_MOST_PADDED,
-        waste={item.layer: item.waste for item in padding},
-        timeline=timeline_of(result, elapsed) if result.latency else None,
-        rows=layer_rows(result),
-        pictures=_pictures(result) if result.latency else {},
-        command=command,
-        system_file=system_file,
-        checksum=checksum,
-        terms=TERMS | {key.term: key.explanation for key in keys_in(result)},
-    )
+class Page:
+    """Making it does the slow work, which needs no advice. `padding` comes from `explore.padding`."""
+
+    def __init__(self, result: ResultData, padding: Sequence[Any], verdicts: Sequence[Verdict] = ()) -> None:
+        on_cpu = sum(not layer.timed for layer in result.layers)
+        self._environment = _environment()
+        self._parts = {
+            "result": result,
+            "title": PurePath(result.model).name or result.model,
+            "notice": text.notice_among(result.assumptions)[0],
+            "on_cpu": on_cpu and text.counted(on_cpu, "operator"),
+            "system": system_text(result),
+            "verdicts": verdicts,
+            "speed": speed_of(result),
+            "fit": fit_of(result),
+            "cpu_only": is_cpu_only(result),
+            "in_cycles": is_npu_alone(result),
+            "causes": {cause_key(result, cause): cycles for cause, cycles in Counter(result.causes).most_common()},
+            "stretches": result._stretches,
+            "padding": [item for item in padding if item.cycles >= _LEAST_PADDING * result.cycles],
+            "most_padded": _MOST_PADDED,
+            "waste": {item.layer: item.waste for item in padding},
+            "timeline": timeline_of(result, elapsed_of(result)) if result.latency else None,
+            "rows": layer_rows(result),
+            "pictures": _pictures(result) if result.latency else {},
+            "terms": TERMS | {key.term: key.explanation for key in keys_in(result)},
+        }
+
+    def html(self, *, advice: Any, command: str, system_file: str, checksum: str) -> str:
+        """`advice` comes from `explore.advice.for_page`. None leaves it out."""
+        return self._environment.get_template("page.html.jinja").render(
+            self._parts, advice=advice, command=command, system_file=system_file, checksum=checksum
+        )
 
 
 def _environment() -> jinja2.Environment:
@@ -99,6 +93,8 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(_FILTERS)
     environment.globals.update(curve_drawing=curve_drawing)
+    for name in environment.list_templates(filter_func=lambda name: "/" not in name and name.endswith(".jinja")):
+        environment.get_template(name)  # which compiles it
     return environment
 
 
