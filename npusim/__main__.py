@@ -1,12 +1,13 @@
 """The command line as a process of its own, which may therefore set up the interpreter to suit itself."""
 
 import gc
+import os
 import signal
 import sys
 import time
 from typing import NoReturn
 
-_ALLOCATIONS_A_COLLECTION = 100_000  # Numba brings so many objects that visiting them took a fifth of a run
+_ALLOCATIONS_A_COLLECTION = 100_000  # most objects of a run live to its end, so visiting them is a waste
 _PAUSE_SECONDS = 0.01
 
 
@@ -48,6 +49,7 @@ def script() -> int:
     try:
         ctrl_c.install()
         gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts a thread for each core, and they spin
         from npusim.cli import main
 
         return main()

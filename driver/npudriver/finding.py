@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from npudriver.errors import Error
-from npudriver.formats import c_array, c_source, firmware, image
+from npudriver.formats import firmware, image
 from npudriver.formats.found import Found, pick, without_copies
 from npudriver.formats.mistakes import is_never_an_image, mistake_in
 from npudriver.npus import Npu
@@ -43,4 +43,6 @@ def _models_in(data: bytes, path: Path, choice: str) -> list[Found]:
         return [stream]
     if cause:
         raise Error(cause)
+    from npudriver.formats import c_array, c_source  # their patterns are slow to compile
+
     return c_source.models_in(data, path, choice) if c_array.is_text(data) else []

@@ -6,8 +6,8 @@ from pathlib import Path
 from npudriver import files
 from npudriver.errors import DamagedStreamError, Error
 from npudriver.executorch import IDENTIFIERS, DataFile
-from npudriver.formats import bare_stream, names, npz, raw, vela_blocks
-from npudriver.formats.found import TFLITE
+from npudriver.formats import bare_stream, names, raw, vela_blocks
+from npudriver.formats.found import TFLITE, ZIP
 from npudriver.npus import Npu
 from npudriver.program import Program
 
@@ -48,8 +48,10 @@ def read_compiled(data: bytes, name: str, npu: Npu | None, data_files: Callable[
         from npudriver.formats.pte import read_pte
 
         return read_pte(data, npu, data_files)
-    if data.startswith(npz.MAGIC):
-        return npz.read_npz(data).program(name, npu)
+    if data.startswith(ZIP):
+        from npudriver.formats.npz import read_npz
+
+        return read_npz(data).program(name, npu)
     if data.startswith(vela_blocks.FIRST_BLOCK):
         return vela_blocks.read_blocks(data).program(name, npu)
     return raw.read_stream(data, name, npu)

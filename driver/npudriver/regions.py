@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from npudriver import files
 from npudriver.errors import Error
-from npudriver.formats import c_array, firmware
 from npudriver.isa.registers import REGIONS
 from npudriver.program import Memory, Program, Region
 
@@ -15,6 +14,8 @@ RegionSource = files.PathLike | bytes | int | tuple[int, int]
 
 def _contents(source: files.PathLike) -> bytes:
     """Memory may hold any bytes, so only a file's name can say that it is C."""
+    from npudriver.formats import c_array, firmware
+
     path, array = files.split_path(source)
     data = files.read_bytes(path)
     try:

@@ -31,6 +31,10 @@ class GateOptions(NamedTuple):
     def limits(self) -> str:
         return " and ".join(self.limit)
 
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.limit) or self.max_cycles is not None or self.max_cpu_operators is not None
+
     def words(self) -> list[str]:
         """The flags that give these on a command line."""
         numbers = {
@@ -103,8 +107,6 @@ def gate_options(command: Command) -> Command:
 
 def refuse_idle_gates(asked: GateOptions, config: Config) -> None:
     """Those that could not fail, or cannot be read. This needs no model, so it comes before Vela does its work."""
-    from npusim.explore.sweeps.limits import read_limits
-
     if asked.tolerance is not None and not asked.expect:
         raise click.UsageError("--tolerance needs --expect FILE, or there is nothing to compare")
     if asked.tolerance is not None and not math.isfinite(asked.tolerance):
@@ -112,10 +114,14 @@ def refuse_idle_gates(asked: GateOptions, config: Config) -> None:
     if asked.max_cpu_operators is not None and config.delegate is not None:
         raise click.UsageError("--delegate leaves out the CPU's operators, so --max-cpu-operators could not fail")
     if asked.limit:
+        from npusim.explore.sweeps.limits import read_limits
+
         read_limits(asked.limits)
 
 
 def budget_gates(asked: GateOptions, result: "Result", deployment: "Deployment") -> list["Gate"]:
+    if not (result.overflows or asked.has_budget):
+        return []
     from npusim.explore.gates import budgets
 
     gates = [budgets.fit_gate(result)] if result.overflows else []

@@ -1,6 +1,6 @@
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from npusim.explore.classes.answers import Answers
     from npusim.explore.gates.gate import Gate
     from npusim.explore.gates.outputs import Expectation
+    from npusim.inputs.images import PixelRange
     from npusim.inputs.labels import Labels
     from npusim.inputs.samples import Samples
     from npusim.results.watcher import OnLayer
@@ -99,10 +100,6 @@ def command(
     FILE is a source model, a compiled one, a command stream, or the firmware that holds one.
     """
     from npudriver.formats.bundle import manifest_of
-    from npusim.debug import dump
-    from npusim.inputs.images import PixelRange
-    from npusim.inputs.labels import read_labels
-    from npusim.inputs.samples import Samples
     from npusim.simulator import deployment_of
 
     for option, given in (("--output", output), ("--dump-tensors", dump_tensors)):
@@ -122,12 +119,12 @@ def command(
         from npusim.views.style import format_of
 
         format_of(wanted["plot"])  # refused now, not after a long run
-    pixels = None if pixel_range is None else PixelRange.parse(pixel_range)
+    pixels = None if pixel_range is None else _pixels(pixel_range)
     dumps = [path for path in (dump_tensors, dump_npy) if path is not None]
     targets = [*wanted.values(), *dumps, *([] if report is None else [report])]
     read = [file, manifest_of(Path(file)) or file, *input_files, *asked.expect, *config.files_read()]
     refuse_overwriting(read if label_file is None else [*read, label_file], targets)
-    labels = None if label_file is None else read_labels(label_file)
+    labels = None if label_file is None else _labels(label_file)
 
     simulator = simulator_for(file, config)
     if judges and (why := simulator.program.why_no_values):
@@ -136,18 +133,12 @@ def command(
     computes = not timing_only and (
         not simulator.program.why_no_values or bool(input_files or dumps) or output is not None
     )
-    samples = Samples(simulator.inputs, input_files, pixels) if input_files else None
+    samples = _samples(simulator, input_files, pixels) if input_files else None
     if pixels and not (samples and samples.image_rules):
         raise click.UsageError("no input is a picture, so --pixel-range would change nothing")
     expectation = _expectation(simulator, samples, asked, output) if asked.expect else None
     classifying = _classifying(simulator, samples, labels, asked) if computes else None
-    with (
-        nullcontext()
-        if dump_tensors is None
-        else dump.dump_tensors(
-            dump_tensors, dump_filter, dequantise=dump_dequantised, statistics=dump_stats, npy=dump_npy
-        )
-    ) as on_layer:
+    with _dumping(dump_tensors, dump_filter, dump_dequantised, dump_stats, dump_npy) as on_layer:
         if samples:
             result = _on_samples(simulator, samples, computes, reset, on_layer)
         else:
@@ -192,6 +183,37 @@ def command(
     conclude(gates, as_json)
 
 
+# Each function below imports what only its own options need, so that a plain run starts quickly.
+
+
+def _pixels(pixel_range: str) -> "PixelRange":
+    from npusim.inputs.images import PixelRange
+
+    return PixelRange.parse(pixel_range)
+
+
+def _labels(path: str) -> "Labels":
+    from npusim.inputs.labels import read_labels
+
+    return read_labels(path)
+
+
+def _samples(simulator: "Simulator", paths: Sequence[str], pixels: "PixelRange | None") -> "Samples":
+    from npusim.inputs.samples import Samples
+
+    return Samples(simulator.inputs, paths, pixels)
+
+
+def _dumping(
+    path: str | None, names: Sequence[str], dequantise: bool, statistics: bool, npy: str | None
+) -> AbstractContextManager["OnLayer | None"]:
+    if path is None:
+        return nullcontext()
+    from npusim.debug.dump import dump_tensors
+
+    return dump_tensors(path, names, dequantise=dequantise, statistics=statistics, npy=npy)
+
+
 def _expectation(
     simulator: "Simulator", samples: "Samples | None", asked: GateOptions, output_folder: str | None
 ) -> "Expectation":
@@ -209,10 +231,8 @@ def _classifying(
     simulator: "Simulator", samples: "Samples | None", labels: "Labels | None", asked: GateOptions
 ) -> "Classifying | None":
     """A label column of numbers gives an accuracy even without the names of the classes."""
-    from npusim.inputs.samples import labelled_table_of
-
     needs_accuracy = asked.min_accuracy is not None
-    if not (labels or needs_accuracy or (samples and labelled_table_of(samples))):
+    if not (labels or needs_accuracy or (samples and _has_label_column(samples))):
         return None
     from npusim.cli.classes import Classifying
 
@@ -223,6 +243,12 @@ def _classifying(
             raise
         _log.warning("%s", printable(f"the label column gives no accuracy: {error}"))
         return None
+
+
+def _has_label_column(samples: "Samples") -> bool:
+    from npusim.inputs.samples import labelled_table_of
+
+    return bool(labelled_table_of(samples))
 
 
 def _value_gates(
@@ -239,9 +265,12 @@ def _value_gates(
 
 def _print_summary(result: "Result", answers: "Answers | None", top: int | None) -> None:
     """With no `top`, every layer is listed."""
-    from npusim.views.layer_list import layer_table
+    if top is None:
+        from npusim.views.layer_list import layer_table
 
-    click.echo(f"{result.summary(0)}\n\n{layer_table(result)}" if top is None else result.summary(top))
+        click.echo(f"{result.summary(0)}\n\n{layer_table(result)}")
+    else:
+        click.echo(result.summary(top))
     if answers:
         from npusim.explore.classes.summary import summary
 

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from npudriver.errors import Error, LimitError, WrongNpuError
 from npudriver.formats import npz, tosa
-from npudriver.formats.found import TFLITE
+from npudriver.formats.found import ZIP
 from npudriver.npus import Npu
 from npudriver.program import Compiler, Label, Program, Tensor
 from npusim.boards.memory_modes import MemoryMode
 from npusim.compiler import debug_database, vela, vela_config
 from npusim.compiler.placement import log_placement
+from npusim.compiler.settings import Settings
+from npusim.compiler.sources import tflite_model
 from npusim.compiler.vela_command import find_vela
 
 _log = logging.getLogger(__name__)
@@ -19,17 +21,11 @@ _log = logging.getLogger(__name__)
 _FLOAT_MODEL = "it is a float model, and an Ethos-U runs only integers; quantise it to int8 or int16"
 
 
-def compile_if_source(data: bytes, npu: Npu, settings: vela.Settings) -> Program | None:
+def compile_source(data: bytes, npu: Npu, settings: Settings) -> Program:
     settings = settings.with_vendors_defaults()
     if data[4:8] == tosa.IDENTIFIER:
         return _compile_tosa(data, npu, settings)
-    if data[4:8] != TFLITE:
-        return None
-    from npudriver.formats.tflite import TfliteModel
-
-    source = TfliteModel(data)
-    if source.is_compiled:
-        return None
+    source = tflite_model(data)
     if any(label.operator == "edgetpu-custom-op" for label in source.labels[0]):
         raise Error("it was compiled for the Edge TPU; give the quantised model that it was made from")
     compilation = vela.compile_model(data, ".tflite", npu, settings.memory_mode, settings)
@@ -71,7 +67,7 @@ def _is_float(program: Program) -> bool:
     return any(tensor.dtype.kind == "f" for tensor in computed) and not any(quantised)
 
 
-def _compile_tosa(data: bytes, npu: Npu, settings: vela.Settings) -> Program:
+def _compile_tosa(data: bytes, npu: Npu, settings: Settings) -> Program:
     source = tosa.TosaModel(data)
     if any(tensor.dtype.kind == "f" for tensor in (*source.inputs, *source.outputs)):
         raise Error(_FLOAT_MODEL)
@@ -82,7 +78,7 @@ def _compile_tosa(data: bytes, npu: Npu, settings: vela.Settings) -> Program:
 
 
 def _as_compiled_here(
-    program: Program, settings: vela.Settings, compilation: vela.Compilation, source: Sequence[Label]
+    program: Program, settings: Settings, compilation: vela.Compilation, source: Sequence[Label]
 ) -> Program:
     used, mode = find_vela(settings.command), vela_config.reported_mode(compilation.log)
     if mode is None:
@@ -122,6 +118,6 @@ def _read_output(output: bytes, npu: Npu | None) -> Program:
     """Vela writes a .tflite, unless the user's options ask for its raw format."""
     from npudriver.formats.tflite import TfliteModel
 
-    if output.startswith(npz.MAGIC):
+    if output.startswith(ZIP):
         return npz.read_npz(output).program("model", npu)
     return TfliteModel(output).program(npu)

@@ -11,16 +11,16 @@ from npudriver import files, payload
 from npudriver.errors import ChoiceError, DamagedStreamError, Error, LimitError, WrongNpuError
 from npudriver.executorch import IDENTIFIERS
 from npudriver.finding import find_model
-from npudriver.formats import bundle, names, tosa
+from npudriver.formats import bundle, names
 from npudriver.formats.found import TFLITE, Found, container_of
 from npudriver.formats.mistakes import fades_into_zeros, unfilled_end
 from npudriver.npus import Npu, default_npu_for
 from npudriver.program import Program
 from npudriver.reading import read_compiled, require_start_of_stream, require_streams
 from npusim.boards.memory_modes import memory_mode_named
-from npusim.compiler import debug_database, vela
-from npusim.compiler.compiling import compile_if_source
 from npusim.compiler.in_memory import data_files_of, name_of
+from npusim.compiler.settings import Settings
+from npusim.compiler.sources import is_source, tflite_model
 
 if TYPE_CHECKING:
     from npusim.compiler.editing.cutting import Cut
@@ -30,9 +30,9 @@ ONLY_SOURCES_ARE_CUT = (
 )
 
 
-def load(model: files.PathLike | bytes, npu: Npu | None = None, settings: vela.Settings | None = None) -> Program:
+def load(model: files.PathLike | bytes, npu: Npu | None = None, settings: Settings | None = None) -> Program:
     """Reads a compiled file, or compiles a source model with `settings`. FILE:NAME picks one of a file's models."""
-    settings = settings or vela.Settings()
+    settings = settings or Settings()
     path, choice = (None, "") if isinstance(model, bytes) else files.split_path(model)
     manifest = path and bundle.manifest_of(path)
     if path and not manifest and os.path.isdir(path):
@@ -47,8 +47,10 @@ def load(model: files.PathLike | bytes, npu: Npu | None = None, settings: vela.S
             found = found if is_assembled else find_model(found.data, name, choice, npu)
             notes = [found.note] if found.note else []
             target = npu or default_npu_for(settings.system.name if settings.system else "")
-            if compiled := compile_if_source(found.data, target, settings):
-                return compiled.assuming(*notes)
+            if is_source(found.data):
+                from npusim.compiler.compiling import compile_source
+
+                return compile_source(found.data, target, settings).assuming(*notes)
             if not is_assembled and not container_of(found.data):
                 require_start_of_stream(found.data, npu)
             program = read_compiled(found.data, name.stem, npu, partial(data_files_of, model)).assuming(*notes)
@@ -98,12 +100,11 @@ def load_uncompiled(model: files.PathLike | bytes, npu: Npu | None) -> Program:
 
 
 def cut_source(model: files.PathLike | bytes, tensors: Sequence[str]) -> "Cut":
-    from npudriver.formats.tflite import TfliteModel
     from npusim.compiler.editing.cutting import cut_at
 
     data = model if isinstance(model, bytes) else _only_model_in(model)
     try:
-        if data[4:8] != TFLITE or (source := TfliteModel(data)).is_compiled:
+        if data[4:8] != TFLITE or (source := tflite_model(data)).is_compiled:
             raise Error(ONLY_SOURCES_ARE_CUT)
         return cut_at(source, tensors)
     except Error as error:
@@ -122,15 +123,12 @@ def model_in(path: files.PathLike) -> bytes:
 
 def source_in(path: str) -> bytes | None:
     """The source model in a file, or None if it holds none, or several models of which none is picked."""
-    from npudriver.formats.tflite import TfliteModel
-
     file, _ = files.split_path(path)
     data = _only_model_in(path)
     try:
-        is_source = data[4:8] == tosa.IDENTIFIER or (data[4:8] == TFLITE and not TfliteModel(data).is_compiled)
+        return data if is_source(data) else None
     except Error as error:
         raise _about(file, error) from None
-    return data if is_source else None
 
 
 def _only_model_in(path: files.PathLike) -> bytes:
@@ -155,6 +153,8 @@ def _about(path: Path, error: Error, hint: str = "") -> Error:
 def _with_names_from_beside(program: Program, path: Path) -> Program:
     own = f"{path.stem.partition('_vela')[0]}_debug.xml"
     for database in sorted(path.parent.glob("*_debug.xml"), key=lambda other: (other.name != own, other.name)):
+        from npusim.compiler import debug_database
+
         if named := debug_database.with_names(program, files.read_bytes(database).decode(errors="replace")):
             return named
     return program

@@ -14,11 +14,12 @@ from npudriver.errors import Error
 from npudriver.formats import tosa
 from npudriver.formats.tflite import IDENTIFIER, TfliteModel
 from npudriver.program import Label, NpuNode, Program, Tensor
-from npusim.compiler import debug_database, vela
+from npusim.compiler import debug_database
 from npusim.compiler.attribution import with_every_label
 from npusim.compiler.compiling import lost_outputs, noting_lost_outputs
 from npusim.compiler.loading import load, model_in
 from npusim.compiler.operator_names import with_operator_names
+from npusim.compiler.settings import Settings
 from npusim.compiler.vela_command import find_vela
 from npusim.ops.footprint import steps_of
 from npusim.ops.joining import feeds
@@ -72,7 +73,7 @@ def named_afresh(
     other_core = "--debug-force-regor" if compiler.is_before(5) else "--debug-force-legacy-core"
     for core in ((), (other_core,)) if has_two_cores else ((),):
         with suppress(Error):
-            fresh = load(path, program.npu, vela.Settings(memory_mode, options=core, command=vela_command))
+            fresh = load(path, program.npu, Settings(memory_mode, options=core, command=vela_command))
             if (labels := _borrowed_labels(program, with_every_label(fresh))) is not None:
                 return _labelled(program, labels)
     return program.assuming(_UNNAMED.format(compiler))

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from npudriver.formats.tosa import TosaModel
 from npudriver.program import Label, Program, Tensor
+from npusim.compiler.sources import tflite_model
 
 CLAMPS = {"RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1"}
 RESHAPES = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS"}
@@ -35,7 +35,7 @@ class SourceGraph(NamedTuple):
 def source_graphs_of(program: Program) -> list[SourceGraph]:
     """The main graph comes first. There are none if the source is not at hand."""
     if program.tosa_source:
-        return _tosa_graphs(TosaModel(program.tosa_source))
+        return _tosa_graphs(program.tosa_source)
     return _tflite_graphs(program.source) if program.source else []
 
 
@@ -45,9 +45,7 @@ def name_in_subgraph(name: str, graph: int, position: int) -> str:
 
 
 def _tflite_graphs(data: bytes) -> list[SourceGraph]:
-    from npudriver.formats.tflite import TfliteModel  # the schema is slow to import
-
-    model = TfliteModel(data)
+    model = tflite_model(data)
     graphs: list[SourceGraph] = []
     for graph, labels in zip(model.model.subgraphs, model.labels, strict=True):
         if graphs:
@@ -77,7 +75,10 @@ def _present(indices: Iterable[int] | None) -> tuple[int, ...]:
     return () if indices is None else tuple(int(index) for index in indices if index >= 0)
 
 
-def _tosa_graphs(model: TosaModel) -> list[SourceGraph]:
+def _tosa_graphs(data: bytes) -> list[SourceGraph]:
+    from npudriver.formats.tosa import TosaModel
+
+    model = TosaModel(data)
     operators = tuple(
         SourceOperator(label, tuple(operator.inputs), tuple(operator.outputs))
         for label, operator in zip(model.labels, model.operators, strict=False)

@@ -8,11 +8,10 @@ from npudriver.npus import npu_named
 from npudriver.program import Program
 from npusim.boards.memory_modes import read_mode
 from npusim.boards.vela_ini import SystemConfig
-from npusim.compiler import vela
-from npusim.compiler.attribution import with_every_label
 from npusim.compiler.in_memory import ChangedModel, GivenModel, model_of, name_of
 from npusim.compiler.loading import ONLY_SOURCES_ARE_CUT, cut_source, load, load_uncompiled
 from npusim.compiler.operator_names import with_operator_names
+from npusim.compiler.settings import Settings
 from npusim.config import Config
 from npusim.deployment.target import Target
 from npusim.ops.unfinished import finished_later, left_in_bricks
@@ -53,7 +52,7 @@ def _read_for_target(path: files.PathLike | bytes, target: Target) -> Program:
         raise WrongNpuError(f"{error} for {target.base_system.name}") from None
 
 
-def read_or_compile(path: files.PathLike | bytes, config: Config, settings: vela.Settings) -> Program:
+def read_or_compile(path: files.PathLike | bytes, config: Config, settings: Settings) -> Program:
     """The file's whole program. The system counts only through `settings`, so a sweep's points can share one."""
     if config.cut:
         cut = cut_source(path, config.cut)
@@ -69,6 +68,8 @@ def read_or_compile(path: files.PathLike | bytes, config: Config, settings: vela
         if settings.command is not None:
             raise Error(f"{name_of(path)}: {_NO_VELA_COMMAND}")
         return _in_mode(program, settings.memory_mode, settings.system) if settings.memory_mode else program
+    from npusim.compiler.attribution import with_every_label
+
     program = with_every_label(program)
     if config.npu:
         return program

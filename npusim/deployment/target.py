@@ -11,7 +11,7 @@ from npusim.boards.settings import with_overrides
 from npusim.boards.system import System
 from npusim.boards.system_files import FoundSystem, find_system
 from npusim.boards.vela_system import system_for_vela
-from npusim.compiler import vela
+from npusim.compiler.settings import Settings
 from npusim.config import Config
 
 FoundSystems = dict[files.PathLike | System, FoundSystem]  # by what named each
@@ -54,11 +54,11 @@ class Target:
         """As it is simulated."""
         return with_overrides(self.base_system, self.config.overrides)
 
-    def vela_settings(self) -> vela.Settings:
+    def vela_settings(self) -> Settings:
         config = self.config
         system = self.system  # in any case, so that a bad setting is refused before Vela takes its time
         tuned_for = system if config.retune else self.base_system
-        return vela.Settings(
+        return Settings(
             memory_mode=config.memory_mode,
             system=system_for_vela(tuned_for, self.npu, config.retune),
             options=config.vela_options,

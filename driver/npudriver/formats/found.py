@@ -7,15 +7,16 @@ from dataclasses import dataclass, field, replace
 
 from npudriver import payload
 from npudriver.errors import ChoiceError, Error, choose
-from npudriver.formats import npz, vela_blocks
+from npudriver.formats import vela_blocks
 from npudriver.isa.identity import npu_with_config
 from npudriver.npus import Npu
 
-TFLITE = b"TFL3"
-_FLATBUFFERS = {TFLITE: ".tflite", b"ET12": ".pte", b"BP08": ".bpte", b"TOSA": "TOSA"}
+TFLITE, TOSA = b"TFL3", b"TOSA"  # which follow the offset of the root table
+ZIP = b"PK\x03\x04"  # with which an .npz starts
+_FLATBUFFERS = {TFLITE: ".tflite", b"ET12": ".pte", b"BP08": ".bpte", TOSA: "TOSA"}
 _STARTS = {
     **dict.fromkeys(payload.MAGICS, "driver payload"),
-    npz.MAGIC: ".npz",
+    ZIP: ".npz",
     vela_blocks.FIRST_BLOCK: "ExecuTorch delegate",
 }
 _MOST_LISTED = 50

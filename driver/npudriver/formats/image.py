@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from npudriver import limits, payload
 from npudriver.errors import Error
-from npudriver.formats import extent, npz, vela_blocks
+from npudriver.formats import extent, vela_blocks
 from npudriver.formats.bare_stream import examine
-from npudriver.formats.found import Found, container_of
+from npudriver.formats.found import ZIP, Found, container_of
 
 _ERASED = b"\xff" * 512  # more than a lookup table, or the padding of encoded weights, can end with
 _HEADER_BYTES = 1024  # more than a payload's header takes
@@ -27,7 +27,7 @@ class _Span(NamedTuple):
 
 def models_in(data: bytes) -> list[Found]:
     """In the order in which they lie. What is inside a model, such as its payload, is not another model."""
-    if data.startswith(npz.MAGIC):
+    if data.startswith(ZIP):
         return [Found(data)]
     spans = _outermost(data)
     if container_of(data) and all(span.start == 0 for span in spans):

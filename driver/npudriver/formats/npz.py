@@ -17,7 +17,6 @@ from npudriver.formats.partition import Operand, Partition
 from npudriver.payload import read_payload
 from npudriver.program import Memory, Quantization, Role
 
-MAGIC = b"PK\x03\x04"
 _SCRATCHES: dict[str, Role] = {"scratch": "arena", "scratch_fast": "fast"}
 _OTHER_ARCHIVES = {
     "data.pkl": "it is a PyTorch checkpoint; lower it to a .pte with ExecuTorch's Ethos-U backend",

@@ -9,10 +9,11 @@ import numpy as np
 
 from npudriver.errors import Error
 from npudriver.formats.flatbuffer import DAMAGE, Table
+from npudriver.formats.found import TOSA
 from npudriver.formats.partition import GUESSED_TYPES
 from npudriver.program import Label, Program, Tensor
 
-IDENTIFIER = b"TOSA"
+IDENTIFIER = TOSA
 _OPERATORS_IN_ORDER = """
     UNKNOWN ARGMAX AVG_POOL2D CONV2D CONV3D DEPTHWISE_CONV2D FFT2D MATMUL MAX_POOL2D RFFT2D TRANSPOSE_CONV2D CLAMP
     ERF SIGMOID TANH ADD ARITHMETIC_RIGHT_SHIFT BITWISE_AND BITWISE_OR BITWISE_XOR INTDIV LOGICAL_AND

@@ -6,8 +6,8 @@ from npudriver import files
 from npudriver.errors import Error
 from npudriver.formats.tosa import TosaModel
 from npudriver.program import Graph, NpuNode, Program, Tensor
-from npusim.compiler import vela
-from npusim.compiler.compiling import compile_if_source
+from npusim.compiler.compiling import compile_source
+from npusim.compiler.settings import Settings
 
 # The flags come from a file, so only those that shape the stream are passed on. Others make Vela write files.
 _ON_THE_SYSTEM = ("--config", "--system-config")
@@ -43,9 +43,7 @@ def recompiled(program: Program, node: NpuNode, model: TosaModel, command: files
     flags = _shaping_flags(program.export.flags.get(node.name, "") if program.export else "")
 
     def compiled(mode: str | None, flags: list[str]) -> Program:
-        fresh = compile_if_source(model.data, program.npu, vela.Settings(mode, options=flags, command=command))
-        assert fresh
-        return fresh
+        return compile_source(model.data, program.npu, Settings(mode, options=flags, command=command))
 
     modes = [flag.partition("=")[2] for flag in flags if flag.startswith("--memory-mode=")]
     others = [flag for flag in flags if not flag.startswith("--memory-mode=")]

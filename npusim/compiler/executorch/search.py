@@ -10,7 +10,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from npudriver import files
 from npudriver.errors import Error
-from npudriver.formats import npz, tosa
+from npudriver.formats import tosa
+from npudriver.formats.found import ZIP
 from npusim.compiler.in_memory import CarriedFile
 
 _TOSA_FILES, _RECORD_FILES = "*.tosa", "*etrecord*"
@@ -78,6 +79,6 @@ def _given(source: Path) -> Sources:
     data = files.read_bytes(source)
     if data[4:8] == tosa.IDENTIFIER:
         return Sources(Files([source]), Files([]))
-    if data.startswith(npz.MAGIC):  # as any zip does
+    if data.startswith(ZIP):
         return Sources(Files([]), Files([source]))
     raise Error(f"{source} is not the source of an ExecuTorch program; {_WHAT_TO_GIVE}")

@@ -11,6 +11,7 @@ from npudriver.layouts import LAYOUTS
 from npudriver.program import Program, Role
 from npusim.boards.placement import shortfall
 from npusim.compiler.in_memory import ChangedModel
+from npusim.compiler.sources import tflite_model
 from npusim.config import Config
 from npusim.deployment.deploying import Deployment, deploy
 from npusim.deployment.placing import needs_of
@@ -94,9 +95,7 @@ class Subject:
 
     @cached_property
     def source(self) -> "TfliteModel":
-        from npudriver.formats.tflite import TfliteModel  # the schema is slow to import
-
-        return TfliteModel(self.program.source)
+        return tflite_model(self.program.source)
 
     def after(self, trial: Trial) -> "Subject":
         simulator = self._simulator_for(trial)

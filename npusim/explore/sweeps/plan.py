@@ -19,6 +19,7 @@ from npusim.boards.system import System
 from npusim.boards.system_files import find_system
 from npusim.boards.toml_system import preset
 from npusim.compiler import loading, vela
+from npusim.compiler.settings import Settings
 from npusim.compiler.vela_command import find_vela
 from npusim.compiler.vela_config import split_options
 from npusim.config import Config
@@ -58,7 +59,7 @@ class Compilation(NamedTuple):
 
     model: Model
     npu: Npu
-    settings: vela.Settings
+    settings: Settings
     config: Config  # without the system, which counts only through `settings`
 
     def program(self) -> Program:
@@ -120,7 +121,7 @@ def _model(path: str, grid: Grid, fixed: Config) -> Model:
         return Model(path, _digest(source), None)
     if needing := [key for key in grid if key in keys.SOURCE_KEYS]:
         raise Error(f"{path} is already compiled, so {', '.join(needing)} cannot be varied; give the source model")
-    settings = vela.Settings(options=fixed.vela_options, retune=fixed.retune, command=fixed.vela_command)
+    settings = Settings(options=fixed.vela_options, retune=fixed.retune, command=fixed.vela_command)
     program = read_or_compile(path, fixed, settings)
     return Model(path, _digest(loading.load(path, program.npu)), program.npu)
 
