@@ -38,6 +38,7 @@ class Machine:
         self._space = AddressSpace(BusMemory(*allocation) for allocation in self.runner.allocations)
         self._internal_ram = np.zeros(deployment.program.npu.internal_bytes, np.uint8)  # outlasts streams and resets
         self._cache = StreamCache(most_streams=len(list(deployment.program.npu_nodes)))
+        self._launches: dict[NpuNode, Launch] = {}  # what the driver has asked of the NPU, in a run with no time
         self._outline = Outline(deployment.program)
         self._deployment = deployment
         self._lock = threading.Lock()
@@ -140,11 +141,16 @@ class Machine:
     def _run_job(self, node: NpuNode, job: Job, wanted: Wanted) -> tuple[Reading | None, Timeline | None]:
         """The driver resets the NPU before each job, so each can have a peripheral that is built for it."""
         npu = self.runner.program.npu
+        if wanted.timed_in is None and node in self._launches:
+            self._run_again(node, wanted)
+            return None, None
         outcome = Outcome()
 
         def run(launch: Launch) -> Outcome:
             nonlocal outcome
             outcome = run_stream(launch, self._space, npu, self._internal_ram, wanted, self._cache)
+            if wanted.timed_in is None and not outcome.fault:
+                self._launches[node] = launch
             return outcome
 
         device = Peripheral(npu, run)
@@ -156,6 +162,13 @@ class Machine:
             return reading, outcome.timeline
         except Fault as fault:
             raise named_fault(outcome.fault or fault, node, npu) from None  # the outcome says more than STATUS can
+
+    def _run_again(self, node: NpuNode, wanted: Wanted) -> None:
+        """The driver would write just what it wrote before, and take longer over that than a small model does."""
+        npu = self.runner.program.npu
+        outcome = run_stream(self._launches[node], self._space, npu, self._internal_ram, wanted, self._cache)
+        if outcome.fault:
+            raise named_fault(outcome.fault, node, npu)
 
 
 def _on_board(

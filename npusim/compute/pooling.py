@@ -34,5 +34,10 @@ def average(op: Operation, sums: np.ndarray, by_reciprocal: bool) -> np.ndarray:
     if not by_reciprocal:
         half = 0 if op.scale.rounding == "truncate" else counts // 2
         return np.sign(sums) * ((np.abs(sums) + half) // counts)
+    return rescale(sums, *reciprocal(counts), op.scale.rounding, op.scale.double_round)
+
+
+def reciprocal(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As a multiplier and a shift."""
     bits = np.ceil(np.log2(counts)).astype(np.int64)
-    return rescale(sums, (((1 << 30) + 1) << bits) // counts, 30 + bits, op.scale.rounding, op.scale.double_round)
+    return (((1 << 30) + 1) << bits) // counts, 30 + bits

@@ -44,16 +44,8 @@ class WeightDecoder:
         """The weights as taps x inputs x outputs. A depthwise kernel has one input."""
         inputs = op.ifm.shape.depth if op.kind == "conv" else 1
         lanes = self.decoded(op, streams)  # first, as it refuses a kernel that is too large
-        # Padding lands in one spare position at the end of each axis.
-        kernel = np.zeros((op.kernel.taps + 1, inputs + 1, op.shape.depth + 1), np.int16)
-        for pieces, decoded in zip(self._pieces(op), lanes, strict=True):
-            position = 0
-            for outputs, taps, channels in pieces:
-                row = (taps % len(kernel)) * (inputs + 1) + np.minimum(channels, inputs)
-                places = (row * (op.shape.depth + 1) + np.minimum(outputs, op.shape.depth)).ravel()
-                kernel.reshape(-1)[places] = decoded.weights[position : position + len(places)]
-                position += len(places)
-        kernel = kernel[:-1, :-1, :-1]
+        padded = weight_order.in_kernel_order(self._order(op), [lane.weights for lane in lanes], op.kernel.taps)
+        kernel = padded[: op.shape.depth, : op.kernel.taps, :inputs].transpose(1, 2, 0)
         if is_sparse(op) and np.add.reduceat(kernel != 0, range(0, inputs, 4), axis=1, dtype=np.int8).max() > 2:
             raise Fault(
                 "SET_WEIGHT_FORMAT sparse=1 needs two zeros in every four IFM channels, and the weights lack them"
@@ -77,18 +69,17 @@ class WeightDecoder:
         return WeightLoad(count, decoded[busiest].chunks, size, count - others, marks)
 
     def _counts(self, op: Operation) -> list[int]:
-        counts = [sum(np.broadcast(*piece).size for piece in pieces) for pieces in self._pieces(op)]
+        order = self._order(op)
+        counts = [order.count(lane) for lane in order.lanes]
         limits.require_within(sum(counts), 4 * limits.TENSOR_ELEMENTS, "the number of weights with their padding")
         return counts
 
-    def _pieces(self, op: Operation) -> list[list[weight_order.Piece]]:
+    def _order(self, op: Operation) -> weight_order.Order:
         depth = op.ifm.shape.depth if op.kind == "conv" else 1
         limits.require_within(op.kernel.taps * depth * op.shape.depth, limits.TENSOR_ELEMENTS, "the number of weights")
         pieces = -(-op.shape.depth // op.block.depth) * passes(op, self._npu)
         limits.require_within(pieces, limits.WEIGHT_PIECES, "the number of pieces in which the weights are ordered")
-        if self._npu.is_u85:
-            return [list(weight_order.u85_pieces(op, self._npu, lane)) for lane in range(self._npu.decoders)]
-        return [list(weight_order.u55_pieces(op, self._npu, core)) for core in range(op.cores)]
+        return weight_order.order_of(op, self._npu)
 
     def _decode(self, op: Operation, streams: list[np.ndarray]) -> list[Decoded]:
         assert op.weights is not None
@@ -96,6 +87,6 @@ class WeightDecoder:
         if not op.weights.fast:
             return [standard_decoder.decode(stream, count) for stream, count in zip(streams, counts, strict=True)]
         lanes = len(counts)
-        turn = op.microblock.depth * weight_order.u85_input_group(op, self._npu) * tap_group(op, self._npu) // lanes
+        turn = op.microblock.depth * weight_order.input_group(op, self._npu) * tap_group(op, self._npu) // lanes
         dealt = fast_decoder.decode(streams[0], sum(counts)).reshape(-1, lanes, turn)
         return [Decoded(dealt[:, lane].ravel(), 0, 0) for lane in range(lanes)]

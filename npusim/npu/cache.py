@@ -20,6 +20,7 @@ from npusim.ops.types import INTERNAL, Step
 from npusim.ops.workload import require_computable, require_timeable
 
 if TYPE_CHECKING:
+    from npusim.compute.plan.running import Plan
     from npusim.hw.schedule.schedule import Schedule
 
 MOST_WEIGHTS = 1 << 28  # decoded ones, of which a host that keeps changing its weights leaves ever more
@@ -50,8 +51,16 @@ class BoundStream:
         self._kept: _KeptSchedule | None = None  # only the latest: they are large, and a sweep makes many
 
     @cached_property
+    def plan(self) -> "Plan":
+        """For a stream with no branches. At every use it compares its weights and scales with those in memory."""
+        from npusim.compute.plan.running import Plan
+
+        require_computable(self.steps)
+        return Plan(self.steps, self.npu, self.memory, self._decoder)
+
+    @cached_property
     def executor(self) -> Executor:
-        """It compares the weights and scales that it has prepared with those in memory, at every use."""
+        """For a stream that branches. It compares them too."""
         require_computable(self.steps)
         return Executor(self.npu, self.memory, self._decoder)
 

@@ -14,7 +14,7 @@ from npusim.npu.address_space import AddressSpace
 from npusim.npu.cache import BoundStream, StreamCache
 from npusim.npu.records import Launch, OnWork, Outcome, Wanted
 from npusim.ops.parser import is_control, walk
-from npusim.ops.types import Control, Step, Work
+from npusim.ops.types import Control, Step
 from npusim.ops.workload import require_computable
 
 
@@ -62,11 +62,9 @@ def _go_straight(stream: BoundStream, space: AddressSpace, wanted: Wanted) -> Se
         space.fetch(stream.footprint.touched)
     if not wanted.values:
         return stream.steps
-    stream.executor.forget_results()
+    plan = stream.plan
     try:
-        for step in stream.steps:
-            if not isinstance(step, Control):
-                _compute(stream, step, wanted.on_work)
+        plan.run(wanted.on_work)
     finally:  # what was written before a fault stays written
         if space.has_remotes:
             space.store(stream.footprint.written)
@@ -87,15 +85,11 @@ def _follow_branches(stream: BoundStream, space: AddressSpace, on_work: OnWork |
         check_writes(step, stream.memory, stream.bases, stream.npu)
         own = footprint([step] if space.has_remotes else [], stream.bases)
         space.fetch(own.touched)
-        _compute(stream, step, on_work)
+        ofm = executor.execute(step)
+        if on_work:
+            on_work(step, ofm)
         space.store(own.written)
     return executed
-
-
-def _compute(stream: BoundStream, work: Work, on_work: OnWork | None) -> None:
-    ofm = stream.executor.execute(work)
-    if on_work:
-        on_work(work, ofm)
 
 
 def _time(stream: BoundStream, steps: Sequence[Step], launch: Launch, system: System, wanted: Wanted) -> Timeline:

@@ -7,7 +7,7 @@ import numpy as np
 from cocotb.triggers import ClockCycles
 
 from npusim.compute.convolution import Filter, convolve, input_magnitude
-from npusim.compute.weight_order import u55_pieces
+from npusim.compute.weight_order import order_of
 from npusim.compute.weights import WeightDecoder
 from npusim.hw.memory.patterns import spans
 from npusim.ops.traversal import DOT_PRODUCT, slice_depth, subkernels
@@ -65,7 +65,8 @@ class Bench:
         op = add_layer(stream, order, shape, ifm_depth, y, x, zero_point=zero_point)
         name = f"{order} {op.shape} from depth {op.ifm.shape.depth}, y {tuple(op.kernel.y)}, x {tuple(op.kernel.x)}"
         # The padding among the weights is random too, and must have no effect.
-        count = sum(np.broadcast(*piece).size for piece in u55_pieces(op, stream.npu, 0))
+        order = order_of(op, stream.npu)
+        count = order.count(order.lanes[0])
         weights = self.random.integers(-255, 256, count) if weight is None else np.full(count, weight)
         ifm = self.random.integers(-128, 128, op.ifm.shape) if value is None else np.full(op.ifm.shape, value)
         jobs = list(jobs_of(op, stream.npu, ifm.astype(np.int8), self.outputs))
