@@ -131,4 +131,4 @@ class Arena:
                 f"tensor '{tensor.name}' at offset {place.offset} lies outside the arena of {len(buffer):,} bytes"
             )
         stored: np.ndarray = np.ndarray(tensor.stored_shape, tensor.dtype, buffer, place.offset)
-        return from_stored(stored, tensor.shape, tensor.dim_order)
+        return from_stored(stored, tensor.shape, tensor.dim_order) if tensor.dim_order else stored

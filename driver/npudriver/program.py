@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -234,7 +235,7 @@ class Program:
     def has_constants(self) -> bool:
         return all(memory.data is not None for memory in self.memories if memory.role == "constants")
 
-    @property
+    @cached_property
     def why_no_values(self) -> str:
         """Why the program can only be timed; empty if it can also be computed."""
         if not self.has_constants:

@@ -55,6 +55,7 @@ class Runner:
             node: allocator.place(node.name, np.frombuffer(node.payload.stream, np.uint8)) for node in program.npu_nodes
         }
         self.allocations = allocator.allocations
+        self._jobs: dict[NpuNode, Job] = {}
         self._cpu = cpu
         self._initialised: set[int] = set()
         self.warnings: list[str] = []  # of where a device may give other values
@@ -206,6 +207,11 @@ class Runner:
         return True
 
     def job(self, node: NpuNode) -> Job:
+        if node not in self._jobs:
+            self._jobs[node] = self._new_job(node)
+        return self._jobs[node]
+
+    def _new_job(self, node: NpuNode) -> Job:
         for number, (memory, offset) in node.regions.items():
             if not 0 <= offset <= (size := len(self.buffers[memory])):
                 raise Error(f"region {number} starts at offset {offset:,} of a memory of {size:,} bytes")

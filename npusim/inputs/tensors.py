@@ -83,6 +83,8 @@ def in_shape(tensor: Tensor, array: np.ndarray, rows: int | None) -> np.ndarray:
 
 def checked_input(tensor: Tensor, value: Any, doubts: Doubts, rows: int | None = None) -> np.ndarray:
     """Another type is taken only if no value changes by it. With `rows`, there are so many along a leading axis."""
+    if type(value) is np.ndarray and value.shape == tensor.shape and value.dtype == tensor.dtype and not rows:
+        return value
     try:
         array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)  # as for PyTorch's tensors
     except ValueError:

@@ -17,8 +17,8 @@ from npusim.compute.rounding import SAFE_PRODUCT, rounding_terms
 from npusim.ops.types import BRICK, FeatureMap, Operation, Scale
 from npusim.support.arithmetic import ceil_div, round_up
 
-LARGEST_WEIGHT = 255
-LARGEST_SHIFT = 62  # up to which a safe product and its rounding term still fit in 64 bits
+_LARGEST_WEIGHT = 255
+_LARGEST_SHIFT = 62  # up to which a safe product and its rounding term still fit in 64 bits
 _INT32_MAX = (1 << 31) - 1
 _ITSELF = np.zeros(1, np.int64)  # the place of a window's only tap
 
@@ -54,10 +54,10 @@ def convolution(op: Operation, ifm: Staged, weights: np.ndarray) -> Sums:
         own = Products(min(terms, len(places) - first), places[first:], weights[0, first:], len(places) * TERM_BYTES)
         return Call(kernel, own)
 
-    bound = op.kernel.taps * inputs * LARGEST_WEIGHT * ifm.bound
+    bound = op.kernel.taps * inputs * _LARGEST_WEIGHT * ifm.bound
     if bound <= _INT32_MAX:
         return Sums([part(0, len(places))], bound, is_narrow=True)
-    terms = _INT32_MAX // (2 * LARGEST_WEIGHT * ifm.bound)  # whose sum cannot overflow
+    terms = _INT32_MAX // (2 * _LARGEST_WEIGHT * ifm.bound)  # whose sum cannot overflow
     stages: list[Call] = []
     for first in range(0, len(places), terms):
         stages += (part(first, terms), Call("widen", Widen(kept=-1 if first else 0)))
@@ -113,11 +113,6 @@ def elementwise(op: Operation, staged: Sequence[Staged]) -> Sums:
     return Sums([*first.stages, *second.stages, call], bounds[op.mode])
 
 
-def scaled_bound(product_bound: int, shift: int) -> int:
-    """Rounding adds less than two."""
-    return (product_bound >> shift) + 2 if shift else product_bound
-
-
 def _operand(op: Operation, operand: FeatureMap, staged: Staged, inputs: int, values: int, scale: Scale) -> Sums:
     has_own_channels = operand.storage != "scalar" and operand.shape.depth == op.shape.depth
     fetch = Call("gather_sum" if has_own_channels else "gather_for_all", Gather(inputs, values, 1, _ITSELF))
@@ -128,10 +123,10 @@ def _rescaled(sums: Sums, values: int, scale: Scale) -> Sums:
     if scale.multiplier == 1 and not scale.shift:
         return sums
     product = sums.bound * abs(scale.multiplier)
-    require(product <= SAFE_PRODUCT and scale.shift <= LARGEST_SHIFT)
+    require(product <= SAFE_PRODUCT and scale.shift <= _LARGEST_SHIFT)
     above, below = map(int, rounding_terms(scale.rounding, scale.shift, scale.double_round))
     rescale = Call("rescale", Rescale(values, scale.multiplier, scale.shift, above, below))
-    return Sums([*sums.stages, rescale], scaled_bound(product, scale.shift))
+    return Sums([*sums.stages, rescale], (product >> scale.shift) + 2)  # rounding adds less than two
 
 
 def _in_accumulators(op: Operation, sums: Sums) -> Sums:
