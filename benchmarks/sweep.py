@@ -18,7 +18,7 @@ import psutil
 from peers import Cost, in_turns, model_path
 
 import npusim
-from npusim.explore.sweeps.workers import cores
+from npusim.support.cores import cores
 
 GRID = {"ext.read_latency": "16..400:16", "ext.max_reads": [2, 4], "sram.read_latency": [4, 8, 16, 32]}
 TARGET_RATIO, TARGET_GROWTH = 1.3, 1.1

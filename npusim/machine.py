@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Machine:
         """
         if self._calling_back is not None and not uses_state:
             with self._spare.turn(uses_state, calls_back) as spare:
-                spare._copy_memory(self, ("constants", "arena", "fast"))
+                spare._copy_memory(self, get_args(Role))
                 yield spare
             return
         if self._calling_back == threading.get_ident():
@@ -75,6 +75,13 @@ class Machine:
         """A new machine in the initial state, with the constants that this one has at present."""
         other = Machine(self._deployment)
         other._copy_memory(self, ("constants",))
+        return other
+
+    def twin(self) -> "Machine":
+        """A new machine with a copy of all this one's memory."""
+        other = Machine(self._deployment)
+        other._copy_memory(self, get_args(Role))
+        other._internal_ram[...] = self._internal_ram
         return other
 
     @cached_property

@@ -208,6 +208,22 @@ def deployment_of(simulator: Simulator) -> Deployment:
     return simulator._deployment
 
 
+def has_state(simulator: Simulator) -> bool:
+    return simulator._machine.runner.has_state
+
+
+def twin_of(simulator: Simulator) -> Simulator:
+    """One that can run at the same time, and gives the same values if the model has no state."""
+    twin = copy(simulator)
+    with simulator._machine.turn(uses_state=False) as machine:
+        twin._machine = machine.twin()
+    return twin
+
+
+def checked_copies(simulator: Simulator, inputs: Sequence[Any]) -> list[np.ndarray]:
+    return [array.copy() for array in simulator._computable(inputs)]
+
+
 def simulator_of(deployment: Deployment) -> Simulator:
     simulator = Simulator.__new__(Simulator)
     simulator._start(deployment)

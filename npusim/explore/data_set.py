@@ -1,15 +1,17 @@
 """Runs many samples through one simulator."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from npudriver import limits
 from npudriver.errors import Error
+from npusim.explore.sharing_out import shared_out, threads_for
 from npusim.result import Result
 from npusim.results.watcher import OnLayer
-from npusim.simulator import Simulator
+from npusim.simulator import Simulator, has_state
 
 
 def run_data_set(
@@ -22,24 +24,38 @@ def run_data_set(
     """Runs each sample, which is a list of inputs, and returns a `Result` whose outputs have a row for each.
 
     Only the first sample is timed. State is carried from one sample to the next, unless `reset` is true.
+    A model with no state runs on several cores, unless there is an `on_layer`.
     """
-    first, rows, size = None, [], 0
-    for inputs in samples:
-        if reset:
-            simulator.reset()
-        if first is None:
-            first = simulator.run(inputs, on_layer=on_layer)
-            rows.append(first.outputs or [])
-        else:
-            rows.append(simulator.infer(inputs, on_layer=on_layer))
-        size += sum(output.nbytes for output in rows[-1])
-        limits.require_within(size, limits.REGION_BYTES, f"the size of the outputs of {len(rows):,} samples in bytes")
-    if first is None:
+    remaining = iter(samples)
+    inputs = next(remaining, None)
+    if inputs is None:
         raise Error("the data set has no samples")
+    if reset:
+        simulator.reset()
+    first = simulator.run(inputs, on_layer=on_layer)
+    rows, size = [], 0
+    for outputs in chain([first.outputs or []], _outputs(simulator, remaining, reset, on_layer)):
+        rows.append(outputs)
+        size += sum(output.nbytes for output in outputs)
+        limits.require_within(size, limits.REGION_BYTES, f"the size of the outputs of {len(rows):,} samples in bytes")
     state = "each from the initial state" if reset else "in order, with any state carried over"
     note = f"a data set of {len(rows):,}, {state}; the time is that of the first sample"
     outputs = [_stacked(column) for column in zip(*rows, strict=True)]
     return replace(first, outputs=outputs, assumptions=(*first.assumptions, note))
+
+
+def _outputs(
+    simulator: Simulator, samples: Iterator[Sequence[np.ndarray]], reset: bool, on_layer: OnLayer | None
+) -> Iterator[list[np.ndarray]]:
+    def infer(own: Simulator, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if reset:
+            own.reset()
+        return own.infer(inputs, on_layer=on_layer)
+
+    threads = 1 if on_layer or has_state(simulator) else threads_for(simulator)
+    if threads == 1:
+        return (infer(simulator, inputs) for inputs in samples)
+    return shared_out(simulator, samples, infer, threads)
 
 
 def _stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:

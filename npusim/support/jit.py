@@ -1,6 +1,5 @@
 """Kernels that are written in plain Python and compiled by Numba."""
 
-import threading
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Entry = Callable[..., int]
-_one_at_a_time = threading.Lock()
 
 
 def kernel(function: Function) -> Function:
@@ -28,11 +26,10 @@ def kernel(function: Function) -> Function:
 def bound(entry: Entry, *arrays: np.ndarray) -> Callable[[], int]:
     """The compiled form of `lambda: entry(*arrays)`. Such an entry takes flat arrays, and returns one number."""
     assert all(array.ndim == 1 and array.flags.c_contiguous and array.flags.aligned for array in arrays)
-    with _one_at_a_time:
-        library = _library(entry, tuple(array.dtype for array in arrays))
+    library = _library(entry, tuple(array.dtype for array in arrays))
     words = np.array([(array.ctypes.data, len(array)) for array in arrays], np.int64)
     call = partial(library.function(entry.__name__), words.ctypes.data)
-    vars(call)["keeps_alive"] = (words, arrays)
+    vars(call)["keeps_alive"] = (library, words, arrays)
     return call
 
 

@@ -47,7 +47,7 @@ class RandomSteps:
         """Extreme bytes are common, because they make the largest sums."""
         arena = self.values.integers(0, 256, self.arena_bytes, np.uint8)
         if self.rng.random() < 0.3:
-            arena = self.values.choice(np.uint8([0, 0x7F, 0x80, 0xFF])[: self.rng.randint(1, 4)], self.arena_bytes)
+            arena = self.values.choice(np.uint8(self.rng.choices([0, 0x7F, 0x80, 0xFF], k=2)), self.arena_bytes)
         internal = self.values.integers(0, 256, self.npu.internal_bytes, np.uint8)
         return {CONSTANTS: np.frombuffer(self.constants, np.uint8), ARENA: arena, INTERNAL: internal}
 

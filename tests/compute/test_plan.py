@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,9 +14,11 @@ from npudriver.errors import Fault
 from npusim.compute.executor import Executor
 from npusim.compute.memory import Memory
 from npusim.compute.plan.running import Plan
+from npusim.compute.weight_order import order_of
 from npusim.compute.weights import WeightDecoder
+from npusim.ops.types import Kernel, Scale, Shape, Weights, Window
 from npusim.support.native.processor import Processor, host
-from tests.compute.random_steps import CONSTANTS, RandomSteps
+from tests.compute.random_steps import ARENA, CONSTANTS, RandomSteps
 from tests.hw.bench import U55, convolution, encoded_weights
 from tests.npu.bench import Board, array
 
@@ -126,3 +129,41 @@ for processor in PROCESSORS.values():
     subprocess.run(
         [sys.executable, "-c", script], check=True, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     )
+
+
+def result_of(op, case):
+    memory, results = Memory(case.regions()), []
+    memory.regions[ARENA][:] = 0x80
+    Plan([op], case.npu, memory, WeightDecoder(case.npu)).run(lambda _, ofm: results.append(ofm))
+    return results[0].ravel().tolist()
+
+
+def plain(case, kind, mode, shape, ifm_shape, ifm_type, **settings):
+    """With no zero points, on an arena of bytes that are all 0x80."""
+    ifm, ofm = (
+        replace(case.feature_map(*each), zero_point=0) for each in ((ifm_shape, [ifm_type]), (shape, ["int32"]))
+    )
+    op = case.operation(kind, mode, shape, ifm)
+    return replace(op, **{"ofm": ofm, "scale": Scale(), "clamp": None, "table": None} | settings)
+
+
+@pytest.mark.parametrize("inputs", [256, 300, 1000])
+def test_sums_beyond_32_bits_are_whole(inputs):
+    case, one = RandomSteps(0), Shape(1, 1, 1)
+    op = plain(case, "conv", "", one, Shape(1, 1, inputs), "int16", accumulator_bits=40, scale=Scale(1, 7, "floor"))
+    order = order_of(op, case.npu)
+    weights = case.constant(encoded_weights(order.count(order.lanes[0]), (255,)))
+    assert result_of(replace(op, weights=Weights((weights,))), case) == [inputs * 255 * -0x7F80 // 128]
+
+
+def test_a_window_of_padding_alone_gives_the_least_that_the_accumulators_hold():
+    case, kernel = RandomSteps(0), Kernel(x=Window(pad_before=1))
+    settings = {"kernel": kernel, "accumulator_bits": 40, "scale": Scale(1, 16, "floor")}
+    op = plain(case, "pool", "max", Shape(1, 2, 1), Shape(1, 1, 1), "int8", **settings)
+    assert result_of(op, case) == [-(1 << 23), -1]
+
+
+def test_an_operand_is_rounded_exactly_where_64_bits_would_overflow():
+    case, one = RandomSteps(0), Shape(1, 1, 1)
+    op = plain(case, "elementwise", "abs", one, one, "uint16", ifm_scale=Scale(1 << 48, 48))
+    assert result_of(op, case) == [0x8080]

@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection, wait
 from queue import SimpleQueue
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from npusim.explore.sweeps.workers import cores
+from npusim.support.cores import cores
 from npusim.support.logs import PACKAGES
 
 Value = TypeVar("Value")

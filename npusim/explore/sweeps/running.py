@@ -23,6 +23,7 @@ from npusim.explore.sweeps.rows import Row, mark_fronts
 from npusim.explore.sweeps.store import Store
 from npusim.explore.sweeps.table import Sweep
 from npusim.keywords import takes_options
+from npusim.support.cores import cores
 
 _log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ def sweep(
     report = on_progress or (lambda finished, total: None)
     report(finished, len(points))
     to_run = [first.job for first, *_ in waiting.values() if isinstance(first.job, Job)]
-    with _started(to_run, jobs or workers.cores(), scheduler) as arriving:
+    with _started(to_run, jobs or cores(), scheduler) as arriving:
         for identity, outcome in arriving:
             outcomes[identity] = outcome
             if store:

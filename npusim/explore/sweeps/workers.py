@@ -2,7 +2,6 @@
 
 import gc
 import multiprocessing
-import os
 import signal
 import sys
 import threading
@@ -33,10 +32,6 @@ class Task(NamedTuple):
 
 
 Outcomes = Generator[tuple[str, Figures | str], None, None]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def in_this_process(tasks: Iterable[Task]) -> Outcomes:

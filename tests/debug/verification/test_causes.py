@@ -12,6 +12,7 @@ import npusim
 from conformance.graphs.releases import compile_with
 from npusim.cli import main
 from npusim.compute import executor
+from npusim.compute.plan import lowering
 from npusim.debug.verification.causes.faults import VelaFault
 from tests.missing import needs_vela
 from tests.models.faulty import CASES
@@ -128,6 +129,16 @@ def mirrored(function):
 def test_a_defect_of_the_simulator_is_not_put_down_to_vela(case, unit, defect, tmp_path, monkeypatch):
     (tmp_path / "model.tflite").write_bytes(CASES[case].build())
     monkeypatch.setattr(executor, unit, defect(getattr(executor, unit)))
+    monkeypatch.setattr(lowering.Lowering, "lower", lambda *_: None)  # leaves every step to the executor
+    first = npusim.verify(tmp_path / "model.tflite").first_difference
+    assert (first.cause, first.faults) == ("", ())
+
+
+@pytest.mark.parametrize("case", ["mul_int16", "slice_then_padded_window", "average_pool_2x2"])
+def test_nor_is_a_defect_of_the_kernels_alone(case, tmp_path, monkeypatch):
+    (tmp_path / "model.tflite").write_bytes(CASES[case].build())
+    scales = lowering.channel_scales
+    monkeypatch.setattr(lowering, "channel_scales", lambda *of: scales(*of)._replace(shift=scales(*of).shift + 1))
     first = npusim.verify(tmp_path / "model.tflite").first_difference
     assert (first.cause, first.faults) == ("", ())
 
