@@ -21,7 +21,6 @@ from npusim.support.logs import PACKAGES
 Value = TypeVar("Value")
 
 _MOST_WORKERS = 8  # since each holds a model and its schedule
-_NICENESS = 5  # so that the caller's own work, which no worker can share, does not end last
 _TICKET = struct.Struct("H")  # a job's number
 _ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
@@ -134,7 +133,6 @@ def _become_a_worker() -> SimpleQueue[logging.LogRecord]:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to handle
     signal.signal(signal.SIGTERM, _unwind)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
-    os.nice(_NICENESS)
     gc.freeze()  # a collection would touch, and so copy, every page that the fork shares
     log: SimpleQueue[logging.LogRecord] = SimpleQueue()
     for package in PACKAGES:
