@@ -8,6 +8,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def printable(text: str) -> str:
     """With escapes in place of the characters that would steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

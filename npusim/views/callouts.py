@@ -1,7 +1,7 @@
 """Labels for points, each put where it covers no other label and as few points as it can, inside its panel."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -60,10 +60,10 @@ def add_callouts(axes: Axes, callouts: Sequence[Callout]) -> int:
         extent = Text(text=callout.text, size=_SIZE, figure=figure).get_window_extent(ruler)
         size = np.array(extent.padded(_CLEARANCE * pixels).size)
         around = _places(axes.transData.transform((callout.x, callout.y)), size, pixels)
-        free = [place for place in around if _is_inside(place.box, axes.bbox) and not _covers(place, taken)]
-        if free:
-            taken.append(min(free, key=lambda place: _clutter(place, taken, drawn)))
-            _draw(axes, callout, taken[-1].box)
+        free = (place for place in around if _is_inside(place.box, axes.bbox) and not _covers(place, taken))
+        if best := _least_cluttered(free, taken, drawn):
+            taken.append(best)
+            _draw(axes, callout, best.box)
     return len(callouts) - len(taken)
 
 
@@ -90,6 +90,17 @@ def _is_inside(box: Bbox, frame: Bbox) -> bool:
 
 def _covers(place: _Place, taken: Sequence[_Place]) -> bool:
     return any(place.box.overlaps(other.box) for other in taken)
+
+
+def _least_cluttered(places: Iterable[_Place], taken: Sequence[_Place], drawn: _Drawn) -> _Place | None:
+    """The first of them, if several are as good."""
+    best, least = None, math.inf
+    for place in places:
+        if (clutter := _clutter(place, taken, drawn)) < least:
+            best, least = place, clutter
+        if not least:
+            break
+    return best
 
 
 def _clutter(place: _Place, taken: Sequence[_Place], drawn: _Drawn) -> float:

@@ -3,6 +3,7 @@
 import io
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
@@ -46,6 +47,13 @@ FONT_SIZE = 9
 _DOTS_PER_INCH = 130
 # Without dates, the same run gives the same bytes.
 _METADATA: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_FOR_SAVING: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "npusim",
+    "pdf.fonttype": 42,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+}
 
 
 @cache
@@ -103,7 +111,8 @@ def rendered(figure: Figure, file_format: str) -> bytes:
     """As 'png', 'svg' or 'pdf'. In the last two, text can be searched and copied."""
     settle_layout(figure)
     content = io.BytesIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "npusim", "pdf.fonttype": 42}):
+    with rc_context(_FOR_SAVING):
+        figure.set_layout_engine(None)  # with any engine, even an idle one, it would be drawn twice
         figure.savefig(content, format=file_format, metadata=_METADATA[file_format])
     return content.getvalue()
 

@@ -12,7 +12,7 @@ from npusim.support.text import size_text
 from npusim.views.callouts import Callout
 from npusim.views.memories import is_in_sram
 from npusim.views.plots.names import Labels
-from npusim.views.plots.parts import CPU_MARKER
+from npusim.views.plots.parts import CPU_MARKER, add_stairs
 from npusim.views.style import FAINT, FONT_SIZE, GREEN, GREY, INK, tint
 
 _TITLES = {"arena": "Arena", "fast": "Fast memory"}
@@ -67,7 +67,7 @@ def draw_in_use(axes: Axes, result: ResultData, role: str, amounts: list[Amount]
     colour = GREEN if is_sram else GREY
     edges, heights = _curve(amounts)
     if len(heights):
-        axes.stairs(heights / scale, edges, fill=True, facecolor=tint(colour), edgecolor=colour, linewidth=0.8)
+        add_stairs(axes, heights / scale, edges, facecolor=tint(colour), edgecolor=colour, linewidth=0.8)
     if on_cpu := [each for each in amounts if each.nbytes and not result.ops[each.op].timed]:
         places = [each.start for each in on_cpu], [each.nbytes / scale for each in on_cpu]
         axes.plot(*places, **CPU_MARKER, clip_on=False, in_layout=False)

@@ -107,7 +107,7 @@ def _draw_overview(axes: Axes, result: ResultData, times: list[LayerTime], in_cy
     edges, floor = np.append(firsts, len(times)) - 0.5, np.zeros(len(firsts))
     for _, colour, ticks in _series(result, times):
         top = floor + np.add.reduceat(ticks, firsts) / (1 if in_cycles else unit.ticks)
-        axes.stairs(top, edges, baseline=floor, fill=True, color=colour, linewidth=0)
+        parts.add_stairs(axes, top, edges, baseline=floor, facecolor=colour, linewidth=0)
         floor = top
     axes.vlines(edges, 0, floor.max(), color="white", linewidth=0.6)
     grouping = f", {joined} to a bar" if joined > 1 else ""

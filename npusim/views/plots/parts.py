@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, StepPatch
 
 from npusim.results.data import ResultData
 from npusim.results.records import Layer
@@ -101,6 +102,13 @@ def add_key(figure: Figure, colours: dict[str, str], title: str = "", marks: Seq
 def by_share_of_height(axes: Axes) -> dict[str, Any]:
     """Options for a mark that is placed along the data's axis, at a share of the height. It may cross the frame."""
     return {"transform": axes.get_xaxis_transform(), "clip_on": False, "in_layout": False}
+
+
+def add_stairs(axes: Axes, tops: np.ndarray, edges: np.ndarray, **look: Any) -> StepPatch:
+    """As `Axes.stairs` fills them, without its slow search for limits, which the caller must therefore set."""
+    patch = StepPatch(tops, edges, fill=True, **look)
+    axes.add_artist(patch)
+    return patch
 
 
 def cpu_key() -> Line2D:

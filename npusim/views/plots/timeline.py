@@ -102,10 +102,7 @@ def _edges(start: int, end: int, bins: int) -> np.ndarray:
 
 
 def _fill(axes: Axes, tops: np.ndarray, edges: np.ndarray, floor: float, colour: str) -> StepPatch:
-    """As `Axes.stairs` draws it, without the slow search for limits that every row sets anyway."""
-    patch = StepPatch(tops, edges, baseline=floor, fill=True, facecolor=colour, linewidth=0)
-    axes.add_artist(patch)
-    return patch
+    return parts.add_stairs(axes, tops, edges, baseline=floor, facecolor=colour, linewidth=0)
 
 
 def _draw_lanes(axes: Axes, result: ResultData, edges: np.ndarray) -> None:
