@@ -1,5 +1,6 @@
 """The command line as a process of its own, which may therefore set up the interpreter to suit itself."""
 
+import atexit
 import gc
 import os
 import signal
@@ -44,15 +45,35 @@ class _CtrlC:
         signal.raise_signal(signal.SIGINT)
 
 
+class _QuickExit:
+    """Python would free every object and module on its way out, which the system does at once.
+
+    It comes after every other function that is to run at exit, since it is registered before them.
+    """
+
+    status: int | None = None  # until the command returns one
+
+    def install(self) -> None:
+        atexit.register(self._leave)
+
+    def _leave(self) -> None:
+        if self.status is not None:
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(self.status)
+
+
 def script() -> int:
-    ctrl_c = _CtrlC()
+    ctrl_c, quick_exit = _CtrlC(), _QuickExit()
     try:
         ctrl_c.install()
+        quick_exit.install()
         gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts a thread for each core, and they spin
         from npusim.cli import main
 
-        return main()
+        quick_exit.status = main()
+        return quick_exit.status
     except BaseException:
         if not ctrl_c.pressed:
             raise
@@ -60,7 +81,6 @@ def script() -> int:
         return 128 + signal.SIGINT
     finally:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        gc.freeze()  # or Python would visit every object several times on its way out
 
 
 if __name__ == "__main__":

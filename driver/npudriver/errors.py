@@ -1,6 +1,5 @@
 """The exceptions that every refusal uses."""
 
-import difflib
 from collections.abc import Iterable
 from typing import Any
 
@@ -68,6 +67,8 @@ def choose(word: str, choices: Iterable[str], what: str, unlisted: Iterable[str]
     for choice in unlisted:
         if choice.lower() == spelling:
             return choice
+    import difflib
+
     nearest = difflib.get_close_matches(spelling, by_spelling, n=1)
     hint = f" Did you mean '{by_spelling[nearest[0]]}'?" if nearest else ""
     listing = f" Choose from: {', '.join(by_spelling.values())}" if len(by_spelling) <= 24 else ""

@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -62,7 +61,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
             return
         if target.is_dir():
             raise Error(f"cannot write {path}: it is a folder")
-        temporary = target.with_name(f".{secrets.token_hex(6)}{given.suffix}")
+        temporary = target.with_name(f".{os.urandom(6).hex()}{given.suffix}")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary

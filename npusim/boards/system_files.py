@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from npudriver import files
 from npudriver.npus import DEFAULT_NPU, NPUS, Npu, default_npu_for
-from npusim.boards.ini_system import read_ini_system
 from npusim.boards.system import System
 from npusim.boards.toml_system import preset, preset_file, read_toml_system, require_among
 
@@ -33,6 +32,8 @@ def find_system(system: System | files.PathLike, called: str = "system") -> Foun
     if isinstance(system, System):
         return _given(system)
     if ini := _INI_SECTION.fullmatch(str(system)):
+        from npusim.boards.ini_system import read_ini_system
+
         section = read_ini_system(Path(ini["file"]), ini["section"])
         return FoundSystem(cache(section.for_npu), default_npu_for(section.origin.name))
     path = Path(system)

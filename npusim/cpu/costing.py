@@ -8,7 +8,6 @@ from npusim.boards.board import BoardMemory
 from npusim.boards.cores import CORES, Core
 from npusim.boards.placement import Placed
 from npusim.boards.system import System
-from npusim.cpu.cost.demand import demand_of_memcpy, has_law
 from npusim.cpu.cost.timing import Cost, CpuMemory, cost_of, seconds_of
 
 _PREFETCHED_BYTES = 64  # in one burst
@@ -34,6 +33,8 @@ class Costing:
 
     def missing_law(self, node: CpuNode) -> str:
         """What to call an untimed operator. If other types of it are timed, its own are the cause, and are named."""
+        from npusim.cpu.cost.demand import has_law
+
         if not has_law(node):
             return node.operator
         types = dict.fromkeys(self._program.tensors[index].dtype.name for index in (*node.inputs, *node.outputs))
@@ -46,6 +47,8 @@ class Costing:
         return self._host.seconds(sum(sizes) + self._region_bytes(node)) + copying
 
     def _copy_seconds(self, size: int) -> float:
+        from npusim.cpu.cost.demand import demand_of_memcpy
+
         demand = demand_of_memcpy(size, self._core.instruction_set)
         return seconds_of(demand, self._core, self._clock, None, self._memories.get("arena"))
 

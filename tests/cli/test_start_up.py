@@ -22,6 +22,7 @@ NOT_FOR_A_PLAIN_RUN = (
     *("numba", "scipy", "matplotlib", "jinja2", "PIL", "yaml", "ethosu", "tflite_micro", "elftools", "rich.console"),
     *("multiprocessing", "argparse"),
     *("npusim.debug", "npusim.demo", "npusim.explore", "npusim.firmware", "npusim.views.page", "npusim.views.plots"),
+    "npusim.cpu.cost.laws",
     *(f"npusim.compiler.{name}" for name in ("vela", "compiling", "attribution", "debug_database", "editing")),
     *(f"npusim.inputs.{name}" for name in ("images", "labels", "samples", "tensor_files")),
     *(f"npudriver.formats.{name}" for name in ("c_array", "c_source", "npz", "pte", "tosa")),
@@ -50,6 +51,17 @@ def test_a_plain_run_of_a_compiled_file_loads_only_what_it_uses(compiled_file):
     assert "npusim.views.perfetto" in modules
     assert [name for name in NOT_FOR_A_PLAIN_RUN if name in modules] == []
     assert blas_threads == "1"
+
+
+def test_the_quick_exit_keeps_the_status_and_what_is_still_to_be_written():
+    script = """
+import atexit, sys, npusim.cli, npusim.__main__
+npusim.cli.main = lambda: (atexit.register(print, "at exit", end=""), print("buffered", end=" "), 7)[-1]
+sys.exit(npusim.__main__.script())
+"""
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    finished = subprocess.run([sys.executable, "-c", script], env=buffered, capture_output=True, text=True)
+    assert (finished.returncode, finished.stdout, finished.stderr) == (7, "buffered at exit", "")
 
 
 def test_the_user_has_the_last_word_on_threads_and_on_what_is_a_terminal(compiled_file):

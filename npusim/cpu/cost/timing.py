@@ -1,18 +1,20 @@
 """The time that a core takes over an operator."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from npudriver.program import CpuNode, Tensor
 from npusim.boards.cores import Core, InstructionSet
-from npusim.cpu.cost.demand import Demand, demand_of
 from npusim.cpu.cost.kernels import OPTIMISED
+
+if TYPE_CHECKING:
+    from npusim.cpu.cost.demand import Demand
 
 # The interpreter's way from one kernel to the next, through code that is seldom in the cache. It is an estimate.
 INTERPRETER_CYCLES = 300
 
-_demands: WeakKeyDictionary[CpuNode, dict[tuple[InstructionSet, int], Demand | None]] = WeakKeyDictionary()
+_demands: WeakKeyDictionary[CpuNode, dict[tuple[InstructionSet, int], "Demand | None"]] = WeakKeyDictionary()
 
 
 class CpuMemory(NamedTuple):
@@ -44,7 +46,7 @@ def cost_of(
 
 
 def seconds_of(
-    demand: Demand,
+    demand: "Demand",
     core: Core,
     clock: float,
     constants: CpuMemory | None,
@@ -72,8 +74,10 @@ def _stall_per_byte(memory: CpuMemory | None, core: Core, usual: float) -> float
     return memory.access_seconds / core.cache_line_bytes + 1 / memory.bytes_per_second
 
 
-def _remembered_demand(node: CpuNode, tensors: Sequence[Tensor], core: Core) -> Demand | None:
+def _remembered_demand(node: CpuNode, tensors: Sequence[Tensor], core: Core) -> "Demand | None":
     """Reading an operator takes far longer than timing it."""
+    from npusim.cpu.cost.demand import demand_of  # with all the laws, which a model that is wholly on the NPU skips
+
     known = _demands.setdefault(node, {})
     key = (core.instruction_set, core.cache_bytes)
     if key not in known:
