@@ -11,6 +11,8 @@ from npusim.compute.rounding import SAFE_PRODUCT, rescale, wrap
 from npusim.ops.types import RECORD_BYTES, Operation
 from npusim.support.arithmetic import ceil_div
 
+_ELEMENTS_IN_CACHE = 1 << 14
+
 
 class Scales(NamedTuple):
     """Each has an entry for every channel."""
@@ -43,10 +45,22 @@ def read_records(op: Operation, streams: Sequence[bytes]) -> Scales:
 class OutputStage:
     def __init__(self, op: Operation, scale_streams: Sequence[bytes]) -> None:
         self._op = op
-        self.scales = channel_scales(op, scale_streams)
+        own_scale = Scales(
+            *map(np.array, (0, op.scale.multiplier, op.scale.shift))
+        )  # quicker than one for each channel
+        self._scales = read_records(op, scale_streams) if op.channel_scales else own_scale
 
     def __call__(self, accumulators: np.ndarray, table: np.ndarray | None = None) -> np.ndarray:
-        op, scales = self._op, self.scales
+        shape = self._op.shape
+        result = np.empty(shape, self._op.ofm.dtype)
+        sums, finished = accumulators.reshape(-1, shape.depth), result.reshape(-1, shape.depth)
+        pixels = ceil_div(_ELEMENTS_IN_CACHE, shape.depth)
+        for first in range(0, len(sums), pixels):
+            finished[first : first + pixels] = self._finish(sums[first : first + pixels], table)
+        return result
+
+    def _finish(self, accumulators: np.ndarray, table: np.ndarray | None) -> np.ndarray:
+        op, scales = self._op, self._scales
         biased = accumulators.astype(np.int64, copy=False) + scales.bias
         scaled = rescale(biased, scales.multiplier, scales.shift, op.scale.rounding, op.scale.double_round)
         scaled += op.ofm.zero_point

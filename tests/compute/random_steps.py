@@ -126,7 +126,8 @@ class RandomSteps:
             before = rng.randrange(taps)
             return Window(taps, rng.randint(1, 3), rng.randint(1, dilation), before, rng.randrange(taps - before))
 
-        return Kernel(window(), window(), part_kernel=rng.random() < 0.5)
+        upscale = rng.choice(("none", "none", "none", "nearest", "zeros"))
+        return Kernel(window(), window(), upscale, part_kernel=rng.random() < 0.5)
 
     def scale(self):
         rng = self.rng
@@ -146,7 +147,7 @@ class RandomSteps:
     def window_input(self, shape, kernel, depth, types):
         axes = ((kernel.y, shape.height), (kernel.x, shape.width))
         height, width = (axis.padded_input(size) - axis.pad_before - axis.pad_after for axis, size in axes)
-        return self.feature_map(Shape(height, width, depth), types)
+        return self.feature_map(Shape(*(-(-size // kernel.upscale_factor) for size in (height, width)), depth), types)
 
     def operand(self, shape):
         if self.rarely():
