@@ -54,7 +54,7 @@ def padded_layers(program: Program, result: Result) -> list[Padding]:
 def _dimensions(op: Operation, npu: Npu) -> list[_Dimension]:
     """Output channels come first."""
     (height, width, depth), (rows, columns, channels) = op.shape, op.microblock
-    count = rates.microblocks(op, *op.shape)
+    count = rates.microblocks(op.shape, rates.step_shape(op))
     found = [
         _Dimension("output channel", depth, count.in_depth * channels * op.cores),
         _Dimension("output pixel", height * width, count.in_plane * rows * columns),

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -106,6 +106,10 @@ class Window(NamedTuple):
     def padded_input(self, outputs: int) -> int:
         return (outputs - 1) * self.stride + self.reach
 
+    def position(self, output: Any, tap: Any) -> Any:
+        """In the upscaled input, where that tap lies for that output. Padding lies outside it."""
+        return output * self.stride + tap * self.dilation - self.pad_before
+
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
@@ -129,8 +133,8 @@ class Kernel:
 
     def input_range(self, window: Window, first: int, end: int, taps: range) -> tuple[int, int]:
         """What some taps reach for the outputs from `first` up to `end`. Padding lies outside the IFM."""
-        low = first * window.stride + taps[0] * window.dilation - window.pad_before
-        last = (end - 1) * window.stride + taps[-1] * window.dilation - window.pad_before
+        low = window.position(first, taps[0])
+        last = window.position(end - 1, taps[-1])
         return low // self.upscale_factor, last // self.upscale_factor + 1
 
     def pieces(self, window: Window) -> list[range]:

@@ -1,14 +1,8 @@
 """Timing makes some 100,000 tuples that all stay alive, and Python's collector would visit them again and again."""
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
-from types import MethodType
-from typing import TypeVar, cast
-from weakref import proxy
-
-Value = TypeVar("Value")
 
 
 @contextmanager
@@ -21,9 +15,3 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def remembering(method: Callable[..., Value]) -> Callable[..., Value]:
-    """Caches a bound method. Its owner can keep the cache without a cycle, and so is freed without the collector."""
-    bound = cast(MethodType, method)
-    return cache(partial(bound.__func__, proxy(bound.__self__)))

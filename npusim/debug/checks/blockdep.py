@@ -61,7 +61,7 @@ def _reads(
     op: Operation, block: Box, depth: tuple[int, int], taps: tuple[range, range]
 ) -> list[tuple[FeatureMap, Box]]:
     if op.kind == "elementwise":
-        return [(operand, block.broadcast_to(operand)) for operand in op.inputs]
+        return [(operand, block.broadcast_to(operand.shape)) for operand in op.inputs]
     rows = _input_range(op, 0, block.top, block.bottom - 1, taps[0])
     columns = _input_range(op, 1, block.left, block.right - 1, taps[1])
     reads = [(op.ifm, Box(*rows, *columns, *depth))]

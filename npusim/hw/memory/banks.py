@@ -4,17 +4,19 @@ This is worked out while a stream is scheduled. Earlier work is named by two cou
 jobs of the MAC array, and pieces of the output unit.
 """
 
-from collections import OrderedDict
-from collections.abc import Hashable
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from npudriver.npus import Npu
-from npusim.boards.parameters import Parameters
+from npusim.hw.tables import Column, Numbers, column, table_of
 from npusim.ops.types import Banks, Shape
 
 NO_LIMIT = 0
-_PAIR = 2
+NEVER_BEFORE = -1
 
 
 class _Words(NamedTuple):
@@ -53,86 +55,89 @@ def input_word(npu: Npu, microblock: Shape, pixel_bytes: int) -> Shape:
     return word
 
 
-@dataclass(slots=True)
-class _Entry:
-    size: int
-    # It can leave once this much work is done.
-    jobs: int = 0
-    pieces: int = 0
+class Uses(NamedTuple):
+    """Each use of an entry of a buffer, in order."""
+
+    size: Column  # bytes
+    slots: Column  # the most entries that the buffer holds at the time
+    earlier: Column  # the last use of the same entry, or NEVER_BEFORE
+    kept_from: Column  # what was last used before this use has to leave, because the buffer moves
+    together_from: Column  # the first of the uses that are given room together with this one
 
 
 class Buffer:
     """Entries leave in the order of their last use. One that is too large for the buffer passes through alone."""
 
-    def __init__(self, capacity: int, slots: int) -> None:
-        """It holds at most `capacity` bytes in at most `slots` entries. Either can be NO_LIMIT."""
-        self.capacity = capacity
-        self.slots = slots
-        # The work that must be done before all that was allocated so far has room.
-        self.after_jobs = 0
-        self.after_pieces = 0
-        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()  # the next to leave comes first
-        self._used = 0
+    def __init__(self, capacity: int, uses: Uses) -> None:
+        """It holds at most `capacity` bytes, which can be NO_LIMIT."""
+        self._uses = uses
+        oldest = _oldest_kept(capacity or math.inf, uses)
+        self._oldest_before = oldest[:-1]
+        self._oldest_after = oldest[1:]
 
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._entries
+    @property
+    def is_missing(self) -> Column:
+        """For each use, whether its entry has to be brought in."""
+        return self._uses.earlier < self._oldest_before
 
-    def allocate(self, key: Hashable, size: int) -> None:
-        while self._entries:
-            lacks_bytes = self.capacity != NO_LIMIT and self._used + size > self.capacity
-            lacks_slot = self.slots != NO_LIMIT and len(self._entries) >= self.slots
-            if not (lacks_bytes or lacks_slot):
-                break
-            self._evict()
-        self._entries[key] = _Entry(size)
-        self._used += size
-
-    def use_until(self, key: Hashable, *, jobs: int = 0, pieces: int = 0) -> None:
-        """The entry, if it is still there, has to stay until that much work is done."""
-        if entry := self._entries.get(key):
-            entry.jobs = jobs
-            entry.pieces = pieces
-            self._entries.move_to_end(key)
-
-    def drain(self) -> None:
-        while self._entries:
-            self._evict()
-
-    def _evict(self) -> None:
-        _key, entry = self._entries.popitem(last=False)
-        self._used -= entry.size
-        if entry.jobs > self.after_jobs:
-            self.after_jobs = entry.jobs
-        if entry.pieces > self.after_pieces:
-            self.after_pieces = entry.pieces
+    def room_after(self, held_until: Column) -> Column:
+        """For each use, how much work must be done before it has room. Each holds its entry until so much is done."""
+        before_use = np.maximum.accumulate(np.concatenate([[0], held_until]))
+        # An entry that is pushed out by one that came with it was never used, and so holds nothing up.
+        pushed_out = np.minimum(self._oldest_after, self._uses.together_from)
+        pushes = self._oldest_after > self._oldest_before
+        return np.maximum.accumulate(before_use[pushed_out] * pushes)
 
 
-class Ram:
-    """The input buffer (IB) and the accumulator buffer (AB).
+def _oldest_kept(capacity: float, uses: Uses) -> Column:
+    """At the start and after each use, the first use whose entry has not had to leave."""
+    held: list[int | None] = uses.size.tolist()  # an entry's size stands with its last use
+    oldest = entries = used = 0
+    results = [oldest]
+    rows = zip(uses.size.tolist(), uses.slots.tolist(), uses.earlier.tolist(), uses.kept_from.tolist(), strict=True)
+    for use, (size, slots, earlier, kept_from) in enumerate(rows):
+        if earlier >= oldest:
+            held[use], held[earlier] = held[earlier], None
+        else:
+            while entries and (entries >= slots or used + size > capacity or oldest < kept_from):
+                if (leaving := held[oldest]) is not None:
+                    entries -= 1
+                    used -= leaving
+                oldest += 1
+            entries += 1
+            used += size
+        results.append(oldest)
+    return column(results)
 
-    The U85 has a RAM for each. The U55 and U65 cut a pair of each from the banks of one RAM, as the stream says.
+
+class Moves(NamedTuple):
+    """How each operation lays the RAM out anew. What a moved buffer holds must leave first.
+
+    The U85 has a RAM for the input buffer (IB) and one for the accumulator buffer (AB). The U55 and U65 cut a pair of
+    each from the banks of one RAM, as the stream says.
     """
 
-    def __init__(self, parameters: Parameters) -> None:
-        self.inputs = Buffer(parameters.input_bytes, parameters.input_slots)
-        if parameters.accumulator_bytes:
-            self.accumulators = Buffer(parameters.accumulator_bytes, slots=NO_LIMIT)
-        else:
-            self.accumulators = Buffer(capacity=NO_LIMIT, slots=_PAIR)
-        self._banks: Banks | None = None
+    inputs: Numbers
+    accumulators: Numbers
+    inputs_over_accumulators: Numbers  # the input buffer grows over accumulators that may still be in use
 
-    def divide(self, banks: Banks | None, earlier_pieces: int) -> None:
-        """Lays the RAM out for the next operation. What a moved buffer holds must leave first."""
-        old = self._banks
-        self._banks = banks
-        if banks is None:  # each operation lays out the U85's input buffer in its own way
-            self.inputs.drain()
-            return
-        if old is None:
-            return
-        if banks.input_end != old.input_end:
-            self.inputs.drain()
-        if banks.accumulator_start != old.accumulator_start:
-            self.accumulators.drain()
-        if banks.input_end > old.accumulator_start:  # the input grows over accumulators that may still be in use
-            self.inputs.after_pieces = max(self.inputs.after_pieces, earlier_pieces)
+
+def moves(banks: Sequence[Banks | None]) -> Moves:
+    """`banks` are those of each operation."""
+    return table_of(Moves, (_move(old, new) for old, new in pairwise([None, *banks])))
+
+
+def _move(old: Banks | None, new: Banks | None) -> Moves:
+    if old is None or new is None:  # each operation lays out the U85's input buffer in its own way
+        return Moves(inputs=True, accumulators=False, inputs_over_accumulators=False)
+    return Moves(
+        inputs=new.input_end != old.input_end,
+        accumulators=new.accumulator_start != old.accumulator_start,
+        inputs_over_accumulators=new.input_end > old.accumulator_start,
+    )
+
+
+def kept_from(op: Column, is_moved: Column) -> Column:
+    """For uses by those operations, the first use since the buffer last moved."""
+    last_move = np.maximum.accumulate(np.arange(len(is_moved)) * is_moved)
+    return np.searchsorted(op, last_move)[op]

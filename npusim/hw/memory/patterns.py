@@ -1,53 +1,75 @@
-"""The addresses that a DMA channel visits for one box of a feature map."""
+"""The addresses that a DMA channel visits for boxes of feature maps, and for parts of streams."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from npusim.ops.types import BRICK, FeatureMap
-from npusim.support.arithmetic import ceil_div
+import numpy as np
+
+from npusim.hw.tables import Column, Numbers, Shapes, column, firsts, flags, parts, picked, table_of, totals
+from npusim.ops.types import BRICK, FeatureMap, Shape, Span, Tile
+from npusim.support.arithmetic import ceil_div, round_up
 
 
 class Pattern(NamedTuple):
     """A run of `length` bytes at each address of three nested loops, each with a count and a stride in bytes."""
 
-    region: int
-    address: int
-    length: int
-    inner: int = 1
-    inner_stride: int = 0
-    middle: int = 1
-    middle_stride: int = 0
-    outer: int = 1
-    outer_stride: int = 0
+    region: Numbers
+    address: Numbers
+    length: Numbers
+    inner: Numbers = 1
+    inner_stride: Numbers = 0
+    middle: Numbers = 1
+    middle_stride: Numbers = 0
+    outer: Numbers = 1
+    outer_stride: Numbers = 0
 
-    @property
-    def size(self) -> int:
-        return self.length * self.inner * self.middle * self.outer
+
+class Patterns(NamedTuple):
+    """Those with the same owner follow each other, and make one transfer."""
+
+    owner: Column
+    table: Pattern
+
+    def bytes_of_owners(self, owners: int) -> Column:
+        table = self.table
+        return totals(self.owner, table.length * table.inner * table.middle * table.outer, owners)
+
+    def owned_by(self, new_owners: Column) -> "Patterns":
+        """`new_owners` has a row for each present owner."""
+        return Patterns(new_owners[self.owner], self.table)
 
 
 class Box(NamedTuple):
     """Half-open ranges of rows, columns and channels."""
 
-    top: int
-    bottom: int
-    left: int
-    right: int
-    front: int
-    back: int
+    top: Numbers
+    bottom: Numbers
+    left: Numbers
+    right: Numbers
+    front: Numbers
+    back: Numbers
 
     @property
-    def shape(self) -> tuple[int, int, int]:
-        """Its height, width and depth."""
-        return self.bottom - self.top, self.right - self.left, self.back - self.front
+    def shape(self) -> Shapes:
+        return Shapes(self.bottom - self.top, self.right - self.left, self.back - self.front)
 
-    def broadcast_to(self, operand: FeatureMap) -> "Box":
-        """The part of an operand that this box of the result needs. An axis of size 1 serves every position."""
-        shape = operand.shape
-        if 1 not in shape:
-            return self
-        rows = (0, 1) if shape.height == 1 else (self.top, self.bottom)
-        columns = (0, 1) if shape.width == 1 else (self.left, self.right)
-        channels = (0, 1) if shape.depth == 1 else (self.front, self.back)
-        return Box(*rows, *columns, *channels)
+    def broadcast_to(self, shape: Shape | Shapes) -> "Box":
+        """The part of an operand of that shape that this box of the result needs."""
+        return Box(
+            *_broadcast(self.top, self.bottom, shape.height),
+            *_broadcast(self.left, self.right, shape.width),
+            *_broadcast(self.front, self.back, shape.depth),
+        )
+
+
+def _broadcast(start: Numbers, end: Numbers, size: Numbers) -> tuple[Numbers, Numbers]:
+    """An axis of size 1 serves every position."""
+    is_spread = size != 1
+    return start * is_spread, (end - 1) * is_spread + 1
+
+
+def either(condition: Column, chosen: Box, otherwise: Box) -> Box:
+    return Box(*(np.where(condition, *edges) for edges in zip(chosen, otherwise, strict=True)))
 
 
 def spans(start: int, end: int, length: int) -> list[tuple[int, int]]:
@@ -55,62 +77,141 @@ def spans(start: int, end: int, length: int) -> list[tuple[int, int]]:
     return [(first, min(first + length, end)) for first in range(start, end, length)]
 
 
-def box_patterns(feature_map: FeatureMap, box: Box, by_brick: bool, joins_bricks: bool = False) -> list[Pattern]:
-    """A pattern or two for each tile that the box touches. What lies outside the tiles is padding, and is not read.
+def stream_patterns(
+    streams: Sequence[Sequence[Span]], which: Column, first: Column, last: Column, burst_bytes: int
+) -> Patterns:
+    """For each row, the part of each of `streams[which]` from the fraction `first` to the fraction `last`.
+
+    Cuts fall between bursts, so they cost no extra ones.
+    """
+    counts = column(map(len, streams))
+    owner, number = parts(counts[which])
+    every_stream = table_of(Span, (span for group in streams for span in group))
+    stream = picked(every_stream, firsts(counts)[which[owner]] + number)
+
+    def cut_at(fraction: Column) -> Column:
+        return round_up(stream.start + (fraction * stream.length).astype(np.int64), burst_bytes)
+
+    low = np.where(first[owner] > 0, cut_at(first[owner]), stream.start)
+    high = np.minimum(cut_at(last[owner]), stream.end)
+    kept = np.flatnonzero(high > low)
+    return Patterns(owner[kept], Pattern(np.take(stream.region, kept), low[kept], (high - low)[kept]))
+
+
+class _Layout(NamedTuple):
+    """Of a feature map."""
+
+    region: Numbers
+    element_bytes: Numbers
+    stride_y: Numbers
+    stride_x: Numbers
+    stride_brick: Numbers
+
+
+class _InTile(NamedTuple):
+    """The part of a box that lies in one tile."""
+
+    box: Column
+    feature_map: Column
+    address: Column  # of its first pixel
+    rows: Column
+    columns: Column
+    front: Column
+    back: Column
+
+
+def box_patterns(
+    feature_maps: Sequence[FeatureMap], which: Column, boxes: Box, by_brick: bool, joins_bricks: Numbers = False
+) -> Patterns:
+    """For each box of `feature_maps[which]`, a pattern or two for each tile that it touches.
 
     With `by_brick`, the channel handles 16 channels at a time even in the NHWC layout.
     With `joins_bricks`, a burst can run on from one row of bricks into the next where they touch.
     """
-    patterns: list[Pattern] = []
-    top, bottom, left, right, front, back = box
-    first_brick, into_brick = divmod(front, BRICK)
-    for base, tile_top, tile_left, tile_height, tile_width in feature_map.tiles:
-        # The part of the box that is in this tile, counted from the tile's corner. This runs for every transfer,
-        # and calls of `min` and `max` are slow.
-        first_row = top - tile_top if top > tile_top else 0
-        end_row = bottom - tile_top if bottom < tile_top + tile_height else tile_height
-        first_column = left - tile_left if left > tile_left else 0
-        end_column = right - tile_left if right < tile_left + tile_width else tile_width
-        rows = end_row - first_row
-        columns = end_column - first_column
-        if rows <= 0 or columns <= 0:
-            continue
+    layouts = table_of(_Layout, map(_layout_of, feature_maps))
+    in_tiles = _in_tiles(feature_maps, layouts, which, boxes)
+    layout = picked(layouts, in_tiles.feature_map)
+    joins = np.broadcast_to(joins_bricks, len(which))[in_tiles.box]
+    table = _in_bricks(layout, in_tiles, joins)
 
-        first_pixel = base + first_row * feature_map.stride_y + first_column * feature_map.stride_x
-        address = first_pixel + first_brick * feature_map.stride_brick
-        if feature_map.bricked:
-            bricks = ceil_div(back, BRICK) - first_brick
-            patterns.append(_in_bricks(feature_map, address, rows, columns, bricks, joins_bricks))
-        else:
-            address += into_brick * feature_map.dtype.itemsize
-            patterns += _in_pixels(feature_map, address, rows, columns, back - front, by_brick)
-    return patterns
+    # Few feature maps are not in bricks, so their patterns are put in afterwards.
+    rows = np.flatnonzero(flags(not each.bricked for each in feature_maps)[in_tiles.feature_map])
+    whole_runs, rest = _in_pixels(picked(layout, rows), picked(in_tiles, rows), by_brick)
+    for own, in_pixels in zip(table, whole_runs, strict=True):
+        own[rows] = in_pixels
+    has_rest = rest.length > 0
+    if not has_rest.any():
+        return Patterns(in_tiles.box, table)
+    places = rows[has_rest] + 1
+    table = Pattern(*(np.insert(own, places, more[has_rest]) for own, more in zip(table, rest, strict=True)))
+    return Patterns(np.insert(in_tiles.box, places, in_tiles.box[places - 1]), table)
 
 
-def _in_bricks(feature_map: FeatureMap, address: int, rows: int, columns: int, bricks: int, joins: bool) -> Pattern:
+def _layout_of(each: FeatureMap) -> _Layout:
+    return _Layout(each.region, each.dtype.itemsize, each.stride_y, each.stride_x, each.stride_brick)
+
+
+def _in_tiles(feature_maps: Sequence[FeatureMap], layouts: _Layout, which: Column, boxes: Box) -> _InTile:
+    """What lies outside the tiles is padding, and is not read."""
+    counts = column(len(each.tiles) for each in feature_maps)
+    owner, number = parts(counts[which])
+    feature_map = which[owner]
+    every_tile = table_of(Tile, (tile for each in feature_maps for tile in each.tiles))
+    tile = picked(every_tile, firsts(counts)[feature_map] + number)
+    box = picked(boxes, owner)
+
+    first_row = np.maximum(box.top - tile.top, 0)
+    first_column = np.maximum(box.left - tile.left, 0)
+    rows = np.minimum(box.bottom - tile.top, tile.height) - first_row
+    columns = np.minimum(box.right - tile.left, tile.width) - first_column
+    address = tile.base + first_row * layouts.stride_y[feature_map] + first_column * layouts.stride_x[feature_map]
+    in_tiles = _InTile(owner, feature_map, address, rows, columns, box.front, box.back)
+    return picked(in_tiles, np.flatnonzero((rows > 0) & (columns > 0)))
+
+
+def _in_bricks(layout: _Layout, part: _InTile, joins: Column) -> Pattern:
     """The NHCWB16 layout. A run is one brick of each pixel of a row; the loops go over bricks, and then rows."""
-    run_bytes = columns * BRICK * feature_map.dtype.itemsize
-    if joins and feature_map.stride_brick == run_bytes:
-        return Pattern(feature_map.region, address, bricks * run_bytes, rows, feature_map.stride_y)
-    return Pattern(feature_map.region, address, run_bytes, bricks, feature_map.stride_brick, rows, feature_map.stride_y)
+    first_brick = part.front // BRICK
+    bricks = ceil_div(part.back, BRICK) - first_brick
+    run_bytes = part.columns * BRICK * layout.element_bytes
+    is_joined = joins & (layout.stride_brick == run_bytes)
+    return Pattern(
+        layout.region,
+        address=part.address + first_brick * layout.stride_brick,
+        length=np.where(is_joined, bricks * run_bytes, run_bytes),
+        inner=np.where(is_joined, 1, bricks),
+        inner_stride=layout.stride_brick,
+        middle=part.rows,
+        middle_stride=layout.stride_y,
+        outer=np.ones_like(bricks),
+        outer_stride=np.zeros_like(bricks),
+    )
 
 
-def _in_pixels(
-    feature_map: FeatureMap, address: int, rows: int, columns: int, depth: int, by_brick: bool
-) -> list[Pattern]:
-    """The NHWC layout. A run is channels of one pixel; the loops go over columns, rows, and then runs in depth."""
-    region = feature_map.region
-    stride_x = feature_map.stride_x
-    stride_y = feature_map.stride_y
-    element_bytes = feature_map.dtype.itemsize
-    run_depth = min(depth, BRICK) if by_brick else depth
-    run_bytes = run_depth * element_bytes
-    if run_depth == depth and run_bytes == stride_x:  # the pixels of a row touch, so they share bursts
-        return [Pattern(region, address, columns * run_bytes, rows, stride_y)]
+def _in_pixels(layout: _Layout, part: _InTile, by_brick: bool) -> tuple[Pattern, Pattern]:
+    """The NHWC layout. A run is channels of one pixel; the loops go over columns, rows, and then runs in depth.
 
-    whole_runs, depth_left = divmod(depth, run_depth)
-    patterns = [Pattern(region, address, run_bytes, columns, stride_x, rows, stride_y, whole_runs, run_bytes)]
-    if depth_left:
-        address += whole_runs * run_bytes
-        patterns.append(Pattern(region, address, depth_left * element_bytes, columns, stride_x, rows, stride_y))
-    return patterns
+    The second pattern has the channels that do not fill a run, and so it may have no length.
+    """
+    depth = part.back - part.front
+    run_depth = np.minimum(depth, BRICK) if by_brick else depth
+    run_bytes = run_depth * layout.element_bytes
+    runs, depth_left = np.divmod(depth, run_depth)
+    pixels_touch = (run_depth == depth) & (run_bytes == layout.stride_x)  # then those of a row share bursts
+    whole_runs = Pattern(
+        layout.region,
+        address=part.address + part.front * layout.element_bytes,
+        length=np.where(pixels_touch, part.columns * run_bytes, run_bytes),
+        inner=np.where(pixels_touch, 1, part.columns),
+        inner_stride=layout.stride_x,
+        middle=part.rows,
+        middle_stride=layout.stride_y,
+        outer=runs,
+        outer_stride=run_bytes,
+    )
+    rest = whole_runs._replace(
+        address=whole_runs.address + runs * run_bytes,
+        length=depth_left * layout.element_bytes,
+        outer=np.ones_like(runs),
+    )
+    return whole_runs, rest

@@ -1,108 +1,76 @@
-"""Walks an operation's blocks in the hardware's order, and hands out the fetches, jobs and pieces of each."""
+"""Cuts the operations' results into blocks, in the hardware's order, and those into bands and cells."""
 
-from itertools import product
+from typing import NamedTuple
 
-from npudriver import limits
-from npusim.hw.memory.patterns import Box, spans
-from npusim.hw.schedule.fetches import FetchCutter, Fetched
-from npusim.hw.schedule.passes import JobPlan, PassPlanner
-from npusim.hw.schedule.pieces import PieceCutter
-from npusim.hw.schedule.pipeline import Pipeline
-from npusim.hw.schedule.tasks import Fetch, Job, KernelTask
-from npusim.hw.schedule.weights import WeightCutter
-from npusim.ops.traversal import uses_mac
-from npusim.ops.types import WeightLoad
-from npusim.ops.workload import block_passes
-from npusim.support.collector import remembering
+import numpy as np
+
+from npusim.hw.memory.patterns import Box
+from npusim.hw.schedule.operations import Operations
+from npusim.hw.tables import Column, cut, firsts, parts, picked
+from npusim.ops.types import BRICK
+from npusim.support.arithmetic import ceil_div, round_up
 
 
-class BlockCutter:
-    """Fills in one task. Of a chain, only the first operation has blocks: the others work on its pieces."""
+class Blocks(NamedTuple):
+    op: Column
+    place: Column  # in the plane, counted from the start of the stream
+    depth_number: Column  # how many blocks came before it at that place
+    box: Box
+    bands: Column  # how many it has
+    band_height: Column  # of all but the last
 
-    def __init__(self, pipeline: Pipeline, task: KernelTask, load: WeightLoad | None) -> None:
-        self._pipeline = pipeline
-        self._task = task
-        self._op = task.operations[0]
-        self._is_u85 = pipeline.npu.is_u85
-        self._uses_mac = uses_mac(self._op)
-        self._fetches = FetchCutter(pipeline, task)
-        self._weights = WeightCutter(pipeline, task, load)
-        self._pieces = PieceCutter(pipeline, task)
-        self._planner = PassPlanner(self._op, pipeline.npu, pipeline.parameters)
-        # The U85 snakes through the IFM's slices, so a block starts on the slice that the one before it ended on.
-        self._snakes = self._is_u85 and self._planner.slice_count > 1
-        self._cached_plan = remembering(self._planner.plan)
+    def band_rows(self, block: Column, band: Column) -> tuple[Column, Column]:
+        """The top and the bottom, in the result, of those bands of those blocks."""
+        height = self.band_height[block]
+        top = self.box.top[block] + band * height
+        return top, np.minimum(top + height, self.box.bottom[block])
 
-    def cut(self) -> None:
-        """Blocks go through the depth first, then across the width, then down the height."""
-        op = self._op
-        rows = spans(0, op.shape.height, op.block.height)
-        columns = spans(0, op.shape.width, op.block.width)
-        channels = spans(0, op.shape.depth, op.block.depth)
 
-        work = self._pipeline.jobs + self._pipeline.pieces + block_passes(op, self._pipeline.npu)
-        limits.require_within(work, limits.BLOCKS, "the number of passes over blocks")
+class Cells(NamedTuple):
+    """In the order in which they finish: down a block's bands for one group of channels, and then for the next."""
 
-        for (top, bottom), (left, right) in product(rows, columns):
-            self._weights.rewind()  # each place in the plane reads all the weights again
-            for depth_number, (front, back) in enumerate(channels):
-                self._cut_block(Box(top, bottom, left, right, front, back), depth_number)
+    op: Column
+    block: Column
+    band: Column  # among the block's
+    box: Box
+    of_block: Column  # has a row for each block, and one more: where its cells start
 
-    def _cut_block(self, block: Box, depth_number: int) -> None:
-        """`depth_number` counts the blocks that came before this one at the same place in the plane."""
-        first_read = self._fetches.block_reads
-        streamed_before = self._pieces.stream_transfers
-        if self._uses_mac:
-            self._cut_accumulated_block(block, depth_number)
-        else:
-            self._cut_elementwise_block(block)
 
-        # Operands that go straight to the output unit are asked for a block at a time, and need no room in a buffer.
-        streamed = self._pieces.stream_transfers - streamed_before
-        if streamed or not self._task.fetches:  # the first fetch starts the operation, even with nothing to read
-            fetch = Fetch(first_read, after_jobs=0, after_pieces=0, ifm_transfers=0, stream_transfers=streamed)
-            self._task.fetches.append(fetch)
+def cut_blocks(ops: Operations) -> Blocks:
+    """Blocks go through the depth first, then across the width, then down the height."""
+    op = np.arange(len(ops.first))
+    rows = cut(np.zeros_like(op), ops.shape.height, ops.block.height)
+    op = rows.owner
+    columns = cut(np.zeros_like(op), ops.shape.width[op], ops.block.width[op])
+    op = op[columns.owner]
+    channels = cut(np.zeros_like(op), ops.shape.depth[op], ops.block.depth[op])
+    op = op[channels.owner]
 
-    def _cut_elementwise_block(self, block: Box) -> None:
-        """Only the U55 and U65 take the operands through the input buffer."""
-        pipeline = self._pipeline
-        height, width, depth = block.shape
-        whole = Box(0, height, 0, width, 0, depth)
-        if self._is_u85:
-            self._pieces.cut(block, whole)
-        else:
-            operands = self._fetches.for_operands(block)
-            self._pieces.cut(block, whole, after_ifm_transfers=operands.after_ifm_transfers)
-            pipeline.ram.inputs.use_until(operands.key, pieces=pipeline.pieces)
-        self._fetches.block_reads += 1
+    place = channels.owner
+    row = columns.owner[place]
+    box = Box(rows.start[row], rows.end[row], columns.start[place], columns.end[place], channels.start, channels.end)
+    band_height = _band_height(ops, op, box)
+    return Blocks(op, place, channels.number, box, ceil_div(box.bottom - box.top, band_height), band_height)
 
-    def _cut_accumulated_block(self, block: Box, depth_number: int) -> None:
-        pipeline = self._pipeline
-        is_deepest = block.back == self._op.shape.depth
-        is_backwards = self._snakes and depth_number % 2 == 1
-        plan = self._cached_plan(block.shape, is_deepest, is_backwards)
 
-        pipeline.ram.inputs.slots = pipeline.parameters.input_slots * len(plan.bands)
-        block_key = pipeline.jobs  # no other block starts at this job
-        for current in plan.passes:
-            bands = self._fetches.for_pass(block, depth_number, plan.bands, current.covers)
-            for job in current.jobs:
-                self._add_job(job, bands[job.band], block, block_key)
-            self._fetches.block_reads += 1
+def _band_height(ops: Operations, op: Column, box: Box) -> Column:
+    """Only a block that goes through its input once can start before all of that input is there."""
+    height, _, depth = box.shape
+    microblock = picked(ops.microblock, op)
+    rereads_input = ops.sums_over_depth[op] & (depth > microblock.depth)
+    has_bands = ops.uses_mac[op] & (ops.passes[op] == 1) & ~rereads_input
+    return np.where(has_bands, round_up(ceil_div(height, ops.parameters.block_stripes), microblock.height), height)
 
-    def _add_job(self, plan: JobPlan, ifm: Fetched, block: Box, block_key: int) -> None:
-        """A job holds its input until it is done. A cell holds its accumulators until its last piece has left."""
-        pipeline = self._pipeline
-        accumulators = pipeline.ram.accumulators
-        for cell in plan.starts:
-            accumulators.allocate((block_key, cell.number), cell.accumulator_bytes)
 
-        job = Job(ifm.after_ifm_transfers, accumulators.after_pieces, plan.cycles)
-        self._weights.give(job, plan.weight_share)
-        self._task.jobs.append(job)
-        pipeline.jobs += 1
-        pipeline.ram.inputs.use_until(ifm.key, jobs=pipeline.jobs)
+def cut_cells(ops: Operations, blocks: Blocks) -> Cells:
+    """A block that does not pass through the MAC array is one cell."""
+    depth = blocks.box.shape.depth
+    least_channels = np.maximum(BRICK, ops.microblock.depth)[blocks.op]
+    channels = round_up(ceil_div(depth, ops.parameters.block_groups), least_channels)
+    groups = cut(blocks.box.front, blocks.box.back, np.where(ops.uses_mac[blocks.op], channels, depth))
 
-        if finished := plan.finishes:
-            self._pieces.cut(block, finished.box, after_jobs=pipeline.jobs)
-            accumulators.use_until((block_key, finished.number), pieces=pipeline.pieces)
+    group, band = parts(blocks.bands[groups.owner])
+    block = groups.owner[group]
+    top, bottom = blocks.band_rows(block, band)
+    box = Box(top, bottom, blocks.box.left[block], blocks.box.right[block], groups.start[group], groups.end[group])
+    return Cells(blocks.op[block], block, band, box, of_block=firsts(np.bincount(block)))

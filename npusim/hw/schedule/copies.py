@@ -2,17 +2,24 @@
 
 from bisect import bisect_right
 from itertools import pairwise
+from typing import NamedTuple
 
 from npudriver import limits
 from npusim.hw.memory.patterns import Pattern, spans
-from npusim.hw.memory.transfers import LONGEST_BURST, Transfers
+from npusim.hw.memory.transfers import LONGEST_BURST, Transfer
 from npusim.hw.schedule.tasks import DmaTask
 from npusim.ops.types import INTERNAL, Dma, DmaSide
 
 
-def cut_copy(transfers: Transfers, step: int, dma: Dma, piece_bytes: int) -> DmaTask:
+class Copy(NamedTuple):
+    task: DmaTask
+    reads: list[Transfer]
+    writes: list[Transfer]
+
+
+def cut_copy(step: int, dma: Dma, piece_bytes: int) -> Copy:
     if not dma.nbytes:
-        return DmaTask(step, reads=0, writes=())
+        return Copy(DmaTask(step, reads=0, writes=()), [], [])
     limits.require_within(dma.nbytes // piece_bytes, limits.BLOCKS, "the number of pieces in a DMA transfer")
 
     # The NPU's own RAM is not on the bus.
@@ -23,12 +30,6 @@ def cut_copy(transfers: Transfers, step: int, dma: Dma, piece_bytes: int) -> Dma
     if dma.index:
         _, index_table = dma.reads
         reads[0].insert(0, Pattern(index_table.region, index_table.start, index_table.length))
-    if from_memory:
-        for patterns in reads:
-            transfers.add("dma_read", step, patterns)
-    if to_memory:
-        for piece in _pieces(dma, dma.target, piece_bytes):
-            transfers.add("dma_write", step, [piece])
 
     writes = [1] * len(reads)
     spare_bytes = []
@@ -41,11 +42,16 @@ def cut_copy(transfers: Transfers, step: int, dma: Dma, piece_bytes: int) -> Dma
             pairs = zip(read_ends, released, strict=True)
             spare_bytes = [_spare_bytes(read_end, numbers, write_ends) for read_end, numbers in pairs]
 
-    return DmaTask(
+    task = DmaTask(
         step,
         reads=len(reads) if from_memory else 0,
         writes=writes if to_memory else (),
         spare_bytes=spare_bytes,
+    )
+    return Copy(
+        task,
+        reads=[Transfer(step, patterns) for patterns in reads] if from_memory else [],
+        writes=[Transfer(step, [piece]) for piece in _pieces(dma, dma.target, piece_bytes)] if to_memory else [],
     )
 
 

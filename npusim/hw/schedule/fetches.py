@@ -1,134 +1,140 @@
-"""Cuts an operation's input into the fetches that fill the input buffer."""
+"""Cuts the operations' input into the fetches that fill the input buffer.
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+Each band has a *need* of input in each pass. So has each elementwise block on the U55 and U65, which alone take its
+operands through the input buffer. What the buffer still holds is not fetched again.
+"""
 
-from npusim.hw.memory.banks import input_word
-from npusim.hw.memory.patterns import Box, Pattern, box_patterns
+from typing import NamedTuple
+
+import numpy as np
+
+from npusim.hw.memory import banks
+from npusim.hw.memory.patterns import Box, Patterns, box_patterns, either
+from npusim.hw.memory.transfers import Transfers
 from npusim.hw.schedule import rates
-from npusim.hw.schedule.passes import Band, Pass
-from npusim.hw.schedule.pipeline import Pipeline
-from npusim.hw.schedule.tasks import Fetch, KernelTask
-from npusim.ops.traversal import passes, subkernels
-from npusim.support.arithmetic import round_up
-from npusim.support.collector import remembering
+from npusim.hw.schedule.blocks import Blocks
+from npusim.hw.schedule.jobs import Jobs
+from npusim.hw.schedule.operations import Operations
+from npusim.hw.schedule.passes import Passes
+from npusim.hw.schedule.tasks import Fetch
+from npusim.hw.schedule.windows import input_of
+from npusim.hw.tables import Column, Shapes, column, firsts, parts, picked, starts_run, table_of
 
 _KIB = 1024
 
 
-@dataclass(slots=True)
-class Fetched:
-    """Input that is in the input buffer, or on its way there."""
-
-    key: Hashable  # under which the buffer knows it
-    after_ifm_transfers: int  # it is there once this many have arrived
+class Fetches(NamedTuple):
+    block: Column
+    table: Fetch
 
 
-@dataclass(slots=True)
-class _Rows:
-    """The rows of the IFM that are read for one band. Those that lie outside the IFM are padding."""
-
-    ofm_top: int  # the band's first row in the result
-    top: int
-    bottom: int
-    stored: int  # how many rows they take in the buffer
+class Inputs(NamedTuple):
+    fetches: Fetches
+    # The count of transfers into the input buffer after which these have their input.
+    job_waits: Column
+    block_waits: Column  # 0 unless the block is elementwise
 
 
-@dataclass(slots=True)
-class _Columns:
-    """The columns of the IFM that are read for one block."""
-
-    left: int
-    right: int
-    row_bytes: int  # that one row of them takes in the buffer
+class _Needs(NamedTuple):
+    op: Column
+    block: Column
+    of_pass: Column
+    band: Column  # among the block's
 
 
-class FetchCutter:
-    def __init__(self, pipeline: Pipeline, task: KernelTask) -> None:
-        op = task.operations[0]
-        self._pipeline = pipeline
-        self._task = task
-        self._op = op
-        self._is_u85 = pipeline.npu.is_u85
-        self._sums_over_depth = op.sums_over_depth
-        self._cycles_per_kib = round(_KIB * rates.input_cycles_per_byte(op.ifm, pipeline.parameters))
-        # Whether a block can use input that is left from the one before it in depth. On the U55 and U65 that takes a
-        # slot for each pass.
-        has_slots = self._is_u85 or passes(op, pipeline.npu) <= pipeline.parameters.input_slots
-        self._reuses_input = has_slots and len(subkernels(op, pipeline.npu)) == 1
-        self._cached_rows = remembering(self._rows)
-        self._cached_columns = remembering(self._columns)
-        self.block_reads = 0  # so far, as BLOCKDEP counts them: one for each pass over each block
+def cut_fetches(
+    ops: Operations, blocks: Blocks, passes: Passes, jobs: Jobs, pieces_by_block: Column, transfers: Transfers
+) -> Inputs:
+    """`pieces_by_block` counts the pieces from the start of the stream to the end of each block."""
+    counts = np.where(ops.uses_mac[passes.op], blocks.bands[passes.block], 0 if ops.npu.is_u85 else 1)
+    of_pass, band = parts(counts)
+    needs = _Needs(passes.op[of_pass], passes.block[of_pass], of_pass, band)
+    first_need = firsts(counts)
+    is_operands = ~ops.uses_mac[needs.op]
+    wanted = input_of(ops, blocks, passes, of_pass, band)
 
-    def for_operands(self, block: Box) -> Fetched:
-        """Fetches the operands of an elementwise block."""
-        patterns = []
-        for operand in self._op.inputs:
-            patterns += box_patterns(operand, block.broadcast_to(operand), by_brick=False)
-        key = (self._task.step, block)
-        self._fetch(key, patterns, size=0)  # only the U55 and U65 come here, and their buffer counts slots
-        return Fetched(key, self._pipeline.ifm_transfers)
+    uses = banks.Uses(
+        size=np.where(is_operands, 0, wanted.stored_bytes),  # the buffer of the U55 and U65 counts slots
+        slots=_slots(ops, blocks, needs),
+        earlier=_earlier_needs(ops, blocks, passes, needs),
+        kept_from=banks.kept_from(needs.op, ops.moves.inputs),
+        together_from=first_need[of_pass],
+    )
+    buffer = banks.Buffer(ops.parameters.input_bytes, uses)
 
-    def for_pass(self, block: Box, depth_number: int, bands: tuple[Band, ...], current: Pass) -> list[Fetched]:
-        """The input of each band. What the buffer still holds is not fetched again."""
-        pipeline = self._pipeline
-        buffer = pipeline.ram.inputs
-        front = current.front if self._sums_over_depth else block.front
-        columns = self._cached_columns(block.left, block.right, current.tap_columns, current.depth)
-        subkernel = (current.tap_rows.start, current.tap_columns.start)
-        only_for = None if self._reuses_input else depth_number
+    # The MAC array holds its input until the last job is done, and the output unit until the last piece is.
+    need_of_job = first_need[jobs.of_pass] + jobs.band
+    held_for_jobs = np.zeros_like(of_pass)
+    np.maximum.at(held_for_jobs, need_of_job, np.arange(len(need_of_job)) + 1)
+    after_jobs = buffer.room_after(held_for_jobs)
+    after_pieces = buffer.room_after(pieces_by_block[needs.block] * is_operands)
+    after_pieces = np.maximum(after_pieces, _accumulators_gone_after(ops, blocks, pieces_by_block)[needs.op])
 
-        fetched = []
-        for rows in self._cached_rows(block.top, bands, current.tap_rows, current.depth):
-            key = (self._task.step, rows.ofm_top, block.left, front, subkernel, only_for)
-            if key not in buffer:
-                box = Box(rows.top, rows.bottom, columns.left, columns.right, front, front + current.depth)
-                patterns = box_patterns(self._op.ifm, box, by_brick=False, joins_bricks=self._is_u85)
-                self._fetch(key, patterns, rows.stored * columns.row_bytes)
-            if len(bands) > 1:  # the next band must push out older input first
-                buffer.use_until(key, jobs=pipeline.jobs)
-            fetched.append(Fetched(key, pipeline.ifm_transfers))
-        return fetched
+    fetched = np.flatnonzero(buffer.is_missing)
+    patterns = _patterns(ops, blocks, picked(needs, fetched), picked(wanted.box, fetched)).owned_by(fetched)
+    paces = column(round(_KIB * rates.input_cycles_per_byte(op.ifm, ops.parameters)) for op in ops.first)
+    transfers.give("ifm", patterns, ops.step[needs.op], cycles_per_kib=paces[needs.op])
 
-    def _fetch(self, key: Hashable, patterns: list[Pattern], size: int) -> None:
-        """Input that is all padding takes its turn in the buffer, and makes no transfer."""
-        pipeline = self._pipeline
-        buffer = pipeline.ram.inputs
-        buffer.allocate(key, size)
-        transfers = int(pipeline.transfers.add("ifm", self._task.step, patterns, self._cycles_per_kib))
-        pipeline.ifm_transfers += transfers
-        self._task.fetches.append(Fetch(self.block_reads, buffer.after_jobs, buffer.after_pieces, transfers))
-
-    def _rows(self, block_top: int, bands: tuple[Band, ...], taps: range, depth: int) -> list[_Rows]:
-        """Each band reads on from where the one above it stopped, in whole words of the buffer."""
-        op = self._op
-        word = input_word(self._pipeline.npu, op.microblock, depth * op.ifm.dtype.itemsize)
-        block_bottom = block_top + bands[-1].bottom
-        first, end = op.kernel.input_range(op.kernel.y, block_top, block_bottom, taps)
-
-        top = first
-        if self._is_u85 and taps.start > 0:  # it has kept the rows that it read for the sub-kernels above
-            _, top = op.kernel.input_range(op.kernel.y, block_top, block_bottom, range(taps.start))
-
-        rows = []
-        for band in bands:
-            ofm_top = block_top + band.top
-            _, needed = op.kernel.input_range(op.kernel.y, ofm_top, block_top + band.bottom, taps)
-            bottom = min(first + round_up(needed - first, word.height), end)
-            rows.append(_Rows(ofm_top, top, bottom, _stored(top, bottom, op.ifm.shape.height, word.height)))
-            top = bottom
-        return rows
-
-    def _columns(self, block_left: int, block_right: int, taps: range, depth: int) -> _Columns:
-        op = self._op
-        pixel_bytes = depth * op.ifm.dtype.itemsize
-        word = input_word(self._pipeline.npu, op.microblock, pixel_bytes)
-        left, right = op.kernel.input_range(op.kernel.x, block_left, block_right, taps)
-        pixels = _stored(left, right, op.ifm.shape.width, word.width)
-        return _Columns(left, right, pixels * round_up(pixel_bytes, word.depth))
+    ifm_transfers = np.zeros_like(of_pass)  # input that is all padding takes its turn in the buffer, and makes none
+    ifm_transfers[patterns.owner] = 1
+    table = Fetch(passes.block_read[of_pass], after_jobs, after_pieces, ifm_transfers, np.zeros_like(of_pass))
+    arrived_after = np.cumsum(ifm_transfers)
+    block_waits = np.zeros_like(blocks.op)
+    block_waits[needs.block[is_operands]] = arrived_after[is_operands]
+    return Inputs(Fetches(needs.block[fetched], picked(table, fetched)), arrived_after[need_of_job], block_waits)
 
 
-def _stored(first: int, end: int, ifm_size: int, word_size: int) -> int:
-    """The room that some rows or columns take in the buffer, which holds whole words and no padding."""
-    inside = min(end, ifm_size) - max(first, 0)
-    return round_up(max(inside, 0), word_size)
+def _slots(ops: Operations, blocks: Blocks, needs: _Needs) -> Column:
+    """Each band has its own. An elementwise block keeps as many as the last block of the MAC array had."""
+    last_of_array = np.maximum.accumulate(needs.block * ops.uses_mac[needs.op])
+    return ops.parameters.input_slots * blocks.bands[last_of_array]
+
+
+def _earlier_needs(ops: Operations, blocks: Blocks, passes: Passes, needs: _Needs) -> Column:
+    """For each need, the last that was for the same input, in a block at the same place in the plane."""
+    has_slots = ops.npu.is_u85 | (ops.passes <= ops.parameters.input_slots)  # the U55 and U65 need one for each pass
+    reuses_input = ops.sums_over_depth & has_slots & (ops.subkernel_count == 1)
+    own = np.flatnonzero(reuses_input[needs.op])
+    block = needs.block[own]
+    band_top, _ = blocks.band_rows(block, needs.band[own])
+    keys = (band_top, passes.front[needs.of_pass[own]], blocks.place[block])
+    order = np.lexsort(keys)
+    repeats = np.flatnonzero(~np.logical_or.reduce([starts_run(key[order]) for key in keys]))
+
+    earlier = np.full_like(needs.op, banks.NEVER_BEFORE)
+    earlier[own[order[repeats]]] = own[order[repeats - 1]]
+    return earlier
+
+
+def _accumulators_gone_after(ops: Operations, blocks: Blocks, pieces_by_block: Column) -> Column:
+    """For each operation, the pieces after which no accumulators lie where its input buffer does."""
+    earlier_pieces = np.concatenate([[0], pieces_by_block])[np.flatnonzero(starts_run(blocks.op))]
+    return np.maximum.accumulate(earlier_pieces * ops.moves.inputs_over_accumulators)
+
+
+def _patterns(ops: Operations, blocks: Blocks, needs: _Needs, ifm_boxes: Box) -> Patterns:
+    """For the MAC array they cover those boxes of the IFM, and otherwise the block's part of each operand."""
+    taken = [[op.ifm] if uses_mac else op.inputs for op, uses_mac in zip(ops.first, ops.uses_mac, strict=True)]
+    operands = [operand for own in taken for operand in own]
+    counts = column(map(len, taken))
+    need, number = parts(counts[needs.op])
+    operand = firsts(counts)[needs.op[need]] + number
+
+    shapes = picked(table_of(Shapes, (each.shape for each in operands)), operand)
+    of_block = picked(blocks.box, needs.block[need]).broadcast_to(shapes)
+    boxes = either(ops.uses_mac[needs.op[need]], picked(ifm_boxes, need), of_block)
+    return box_patterns(operands, operand, boxes, by_brick=False, joins_bricks=ops.npu.is_u85).owned_by(need)
+
+
+def with_streamed(fetches: Fetches, blocks: Blocks, passes: Passes, stream_transfers: Column) -> Fetches:
+    """Adds a fetch for each block that has `stream_transfers`. These need no room in a buffer."""
+    has_fetch = np.zeros_like(blocks.op, bool)
+    has_fetch[fetches.block] = True
+    starts_op = starts_run(blocks.op) & ~has_fetch  # the first fetch does that, even with nothing to read
+    block = np.flatnonzero((stream_transfers > 0) | starts_op)
+    first_read = passes.block_read[np.searchsorted(passes.block, block)]
+    added = Fetch(first_read, after_jobs=0, after_pieces=0, ifm_transfers=0, stream_transfers=stream_transfers[block])
+
+    places = np.searchsorted(fetches.block, block, side="right")
+    table = Fetch(*(np.insert(own, places, more) for own, more in zip(fetches.table, added, strict=True)))
+    return Fetches(np.insert(fetches.block, places, block), table)

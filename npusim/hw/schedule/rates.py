@@ -5,8 +5,9 @@ from typing import NamedTuple
 from npudriver.npus import Npu
 from npusim.boards.parameters import Parameters
 from npusim.hw.schedule.decoder_queue import queued_cycles
+from npusim.hw.tables import Numbers, Shapes
 from npusim.ops.traversal import DOT_PRODUCT, is_part_kernel, is_sparse, tap_group
-from npusim.ops.types import BRICK, FeatureMap, Operation, WeightLoad
+from npusim.ops.types import BRICK, FeatureMap, Operation, Shape, WeightLoad
 from npusim.support.arithmetic import ceil_div, round_up
 
 # The input buffer
@@ -28,19 +29,23 @@ _U85_SLICE_MULTIPLE = 2  # the cycles for one tap of a slice come in pairs
 
 
 class Microblocks(NamedTuple):
-    in_plane: int
-    in_depth: int  # on the busier core
+    in_plane: Numbers
+    in_depth: Numbers  # on the busier core
 
 
-def microblocks(op: Operation, height: int, width: int, depth: int) -> Microblocks:
-    """How many cover a box of the result."""
+def step_shape(op: Operation) -> Shape:
+    """The part of the result that all cores together work on at a time, each on one microblock."""
     rows, columns, channels = op.microblock
     is_one_row = op.kind == "conv" and op.shape.height == 1 and op.kernel.y.taps == 1
     if is_one_row and op.banks and rows == 2:  # the U55 and U65 lay their 2x2 pixels out in a line
         rows, columns = 1, 4
-    in_plane = ceil_div(height, rows) * ceil_div(width, columns)
-    core_depth = ceil_div(depth, op.cores)
-    return Microblocks(in_plane, in_depth=ceil_div(core_depth, channels))
+    return Shape(rows, columns, channels * op.cores)
+
+
+def microblocks(box: Shape | Shapes, step: Shape | Shapes) -> Microblocks:
+    """How many cover a box of the result, in steps of that shape."""
+    in_plane = ceil_div(box.height, step.height) * ceil_div(box.width, step.width)
+    return Microblocks(in_plane, in_depth=ceil_div(box.depth, step.depth))
 
 
 def microblock_cycles(op: Operation, npu: Npu, parameters: Parameters, taps: int, depth: int) -> int:
@@ -171,10 +176,9 @@ def _writes_at_half_rate(op: Operation) -> bool:
     return is_width_first or op.reversed_axis == _WIDTH
 
 
-def output_elements(op: Operation, npu: Npu, height: int, width: int, depth: int) -> int:
-    """What the output unit goes through for a box of the result. It pads channels, and skips absent pixels."""
-    channels = min(BRICK, _u85_lanes(npu)) if npu.is_u85 else op.microblock.depth * op.cores
-    return height * width * round_up(depth, channels)
+def output_channels(op: Operation, npu: Npu) -> int:
+    """The output unit pads a pixel's channels to a multiple of this. It skips absent pixels."""
+    return min(BRICK, _u85_lanes(npu)) if npu.is_u85 else op.microblock.depth * op.cores
 
 
 # The weight decoder

@@ -6,10 +6,10 @@ from npudriver.errors import Fault
 from npudriver.npus import Npu
 from npusim.boards.parameters import Parameters
 from npusim.hw.memory.patterns import Pattern
-from npusim.hw.memory.transfers import COMMAND_REGION
-from npusim.hw.schedule.blocks import BlockCutter
+from npusim.hw.memory.transfers import COMMAND_REGION, Transfer, Transfers
 from npusim.hw.schedule.copies import cut_copy
-from npusim.hw.schedule.pipeline import Pipeline
+from npusim.hw.schedule.kernels import cut_kernels
+from npusim.hw.schedule.operations import Chain
 from npusim.hw.schedule.tasks import DmaTask, KernelTask, Order, Task
 from npusim.ops.types import Control, Dma, Operation, Step, WeightLoad
 from npusim.support.arithmetic import round_up
@@ -34,47 +34,53 @@ class Schedule:
         self.npu = npu
         self.parameters = parameters
 
-        pipeline = Pipeline(npu, parameters)
-        tasks = _tasks(pipeline, steps, loads)
-        self.orders = _orders(pipeline, steps, tasks, stream_bytes)
-        self.kernels = [task for task in tasks if isinstance(task, KernelTask)]
-        self.copies = [task for task in tasks if isinstance(task, DmaTask)]
-        self.transfers = pipeline.transfers.table()
+        transfers = Transfers(parameters)
+        self.kernels = cut_kernels(_chains(steps), loads, npu, parameters, transfers)
+        self.copies = _copies(steps, parameters, transfers)
+        tasks = _tasks(steps, self.kernels, self.copies)
+        self.orders = _orders(steps, tasks, stream_bytes, transfers)
+        self.transfers = transfers.table()
 
 
-def _tasks(pipeline: Pipeline, steps: Sequence[Step], loads: Mapping[int, WeightLoad]) -> list[Task | None]:
-    """One for each step. A chain's task comes with its last operation, and the others have none."""
-    tasks: list[Task | None] = []
-    chain: dict[int, Operation] = {}  # by place among the steps
+def _chains(steps: Sequence[Step]) -> list[Chain]:
+    """Most have a single operation."""
+    chains = []
+    chain: Chain = {}
     for index, step in enumerate(steps):
-        if isinstance(step, Control):
-            tasks.append(step)
-        elif isinstance(step, Dma):
-            tasks.append(cut_copy(pipeline.transfers, index, step, pipeline.parameters.dma_piece))
-        elif step.ofm.storage == "chain":
+        if isinstance(step, Operation):
             chain[index] = step
-            tasks.append(None)
-        else:
-            chain[index] = step
-            tasks.append(_cut_chain(pipeline, chain, loads))
-            chain = {}
+            if step.ofm.storage != "chain":
+                chains.append(chain)
+                chain = {}
     if chain:
         *_, last = chain.values()
         raise Fault("its result goes to a chaining buffer, and no operation takes it", offset=last.offset)
+    return chains
+
+
+def _copies(steps: Sequence[Step], parameters: Parameters, transfers: Transfers) -> list[DmaTask]:
+    copies = [cut_copy(index, step, parameters.dma_piece) for index, step in enumerate(steps) if isinstance(step, Dma)]
+    transfers.give_listed("dma_read", [read for copy in copies for read in copy.reads])
+    transfers.give_listed("dma_write", [write for copy in copies for write in copy.writes])
+    return [copy.task for copy in copies]
+
+
+def _tasks(steps: Sequence[Step], kernels: Sequence[KernelTask], copies: Sequence[DmaTask]) -> list[Task | None]:
+    """One for each step. A chain's task comes with its last operation, and the others have none."""
+    tasks: list[Task | None] = [step if isinstance(step, Control) else None for step in steps]
+    for kernel in kernels:
+        tasks[kernel.members[-1]] = kernel
+    for copy in copies:
+        tasks[copy.step] = copy
     return tasks
 
 
-def _cut_chain(pipeline: Pipeline, chain: Mapping[int, Operation], loads: Mapping[int, WeightLoad]) -> KernelTask:
-    task = KernelTask(members=list(chain), operations=list(chain.values()))
-    first = task.operations[0]
-    pipeline.ram.divide(first.banks, pipeline.pieces)
-    BlockCutter(pipeline, task, loads.get(first.offset)).cut()
-    return task
-
-
-def _orders(pipeline: Pipeline, steps: Sequence[Step], tasks: Sequence[Task | None], stream_bytes: int) -> list[Order]:
+def _orders(
+    steps: Sequence[Step], tasks: Sequence[Task | None], stream_bytes: int, transfers: Transfers
+) -> list[Order]:
     """The sequencer fetches the stream in whole bursts, so its fetches run a little ahead of its parsing."""
     orders = []
+    fetches = []
     fetched = 0  # both are offsets in the stream
     parsed = 0
     for index, (step, task) in enumerate(zip(steps, tasks, strict=True)):
@@ -82,13 +88,14 @@ def _orders(pipeline: Pipeline, steps: Sequence[Step], tasks: Sequence[Task | No
             fetched = target
             parsed = target
         end = step.offset + _WORD_BYTES
-        burst_end = min(round_up(end, pipeline.parameters.short_burst), stream_bytes)
+        burst_end = min(round_up(end, transfers.longest_burst("command")), stream_bytes)
         fetch_bytes = max(0, burst_end - fetched)
         if fetch_bytes:
-            pipeline.transfers.add("command", index, [Pattern(COMMAND_REGION, fetched, fetch_bytes)])
+            fetches.append(Transfer(index, [Pattern(COMMAND_REGION, fetched, fetch_bytes)]))
         orders.append(Order(index, fetch_bytes, words=(end - parsed) // _WORD_BYTES, task=task))
         fetched += fetch_bytes
         parsed = end
+    transfers.give_listed("command", fetches)
     return orders
 
 

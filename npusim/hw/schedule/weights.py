@@ -1,50 +1,60 @@
-"""Cuts an operation's weight streams into the parts that its jobs take."""
+"""Cuts the operations' weight streams into the parts that their jobs take."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
 
 from npusim.boards.parameters import Parameters
-from npusim.hw.memory.transfers import LONGEST_BURST, ReadBuffer, Share
+from npusim.hw.memory.patterns import stream_patterns
+from npusim.hw.memory.transfers import LONGEST_BURST, ReadBuffer, Transfers
 from npusim.hw.schedule import rates
-from npusim.hw.schedule.pipeline import Pipeline
-from npusim.hw.schedule.tasks import Job, KernelTask
+from npusim.hw.schedule.jobs import Jobs
+from npusim.hw.schedule.operations import Operations
+from npusim.hw.tables import Column, flags, picked, table_of, totals
 from npusim.ops.types import Operation, Span, WeightLoad
-from npusim.support.collector import remembering
 
 
-@dataclass(slots=True)
-class _Part:
-    end: float  # as a share of each stream
-    transfer: Share
-    decode_cycles: int
+class Weights(NamedTuple):
+    """What each job takes."""
+
+    size: Column  # bytes
+    decode_cycles: Column
 
 
-class WeightCutter:
-    def __init__(self, pipeline: Pipeline, task: KernelTask, load: WeightLoad | None) -> None:
-        op = task.operations[0]
-        self._transfers = pipeline.transfers
-        self._step = task.step
-        self._streams = _streams(op)
-        self._decode_cycles = rates.decode_cycles(op, load, pipeline.npu, pipeline.parameters) if load else 0
-        self._buffer = _read_buffer(op, load, pipeline.parameters)
-        self._taken = 0.0  # as a share of each stream
-        self._cached_part = remembering(self._part)
+def cut_weights(ops: Operations, jobs: Jobs, loads: Mapping[int, WeightLoad], transfers: Transfers) -> Weights:
+    streams = [_streams(op) for op in ops.first]
+    takers = np.flatnonzero((jobs.weight_share > 0) & flags(map(bool, streams))[jobs.op])
+    op = jobs.op[takers]
+    start, end = _taken(ops, op, jobs.weight_share[takers])
 
-    def rewind(self) -> None:
-        self._taken = 0.0
+    patterns = stream_patterns(streams, op, start, end, transfers.longest_burst("weight"))
+    buffers = table_of(ReadBuffer, (_read_buffer(each, loads.get(each.offset), ops.parameters) for each in ops.first))
+    transfers.give("weight", patterns, ops.step[op], picked(buffers, op))
 
-    def give(self, job: Job, share: float) -> None:
-        """Has the job read and decode the next `share` of the weights."""
-        if not share or not self._streams:
-            return
-        part = self._cached_part(self._taken, share)
-        self._taken = part.end
-        job.weight_bytes = self._transfers.add_share(part.transfer)
-        job.decode_cycles = part.decode_cycles
+    whole_cycles = np.array([_decode_cycles(ops, each, loads.get(each.offset)) for each in ops.first])
+    return Weights(
+        size=patterns.owned_by(takers).bytes_of_owners(len(jobs.op)),
+        decode_cycles=totals(takers, np.rint(whole_cycles[op] * (end - start)), len(jobs.op)),
+    )
 
-    def _part(self, start: float, share: float) -> _Part:
-        end = min(1, start + share)
-        transfer = self._transfers.share("weight", self._step, self._streams, start, end, self._buffer)
-        return _Part(end, transfer, round(self._decode_cycles * (end - start)))
+
+def _taken(ops: Operations, op: Column, shares: Column) -> tuple[Column, Column]:
+    """How much of the weights has been taken before and after each share. Each place in the plane takes them all."""
+    before = np.zeros_like(shares)
+    after = np.zeros_like(shares)
+    borders = np.searchsorted(op, np.arange(len(ops.first) + 1)).tolist()
+    for (first, end), places in zip(pairwise(borders), ops.places.tolist(), strict=True):
+        if end > first:
+            at_one_place = shares[first : first + (end - first) // places].cumsum()
+            after[first:end].reshape(places, -1)[:] = at_one_place
+            before[first:end].reshape(places, -1)[:, 1:] = at_one_place[:-1]
+    return np.minimum(before, 1), np.minimum(after, 1)
+
+
+def _decode_cycles(ops: Operations, op: Operation, load: WeightLoad | None) -> float:
+    return rates.decode_cycles(op, load, ops.npu, ops.parameters) if load else 0
 
 
 def _read_buffer(op: Operation, load: WeightLoad | None, parameters: Parameters) -> ReadBuffer:

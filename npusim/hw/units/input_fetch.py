@@ -42,7 +42,7 @@ def input_fetch(npu: Signals) -> Process:
             if fetch.ifm_transfers:
                 npu.bus.ifm.prefetch(1)
                 npu.inputs_asked.add()
-        earlier_blocks += sum(piece.ends_block for piece in task.pieces)
+        earlier_blocks += task.blocks
 
 
 def _room_for(npu: Signals, fetch: Fetch) -> Process:
@@ -53,7 +53,7 @@ def _room_for(npu: Signals, fetch: Fetch) -> Process:
 def _start(npu: Signals, task: KernelTask) -> Process:
     npu.starts[task.step] = npu.clock.cycle
     yield npu.clock.work(npu.parameters.start_cycles, task.step, DEPENDENCY)
-    npu.bus.scale.prefetch(sum(piece.scale_bytes > 0 for piece in task.pieces))
+    npu.bus.scale.prefetch(task.scale_transfers)
     npu.kernels_started.add()
 
 

@@ -17,7 +17,7 @@ from npusim.hw.units.signals import Signals
 def weight_decoder(npu: Signals) -> Process:
     for number, task in enumerate(npu.schedule.kernels, 1):
         yield from npu.kernels_started.reach(number, WEIGHT_DECODER)
-        npu.bus.weight.prefetch(sum(job.weight_bytes > 0 for job in task.jobs))
+        npu.bus.weight.prefetch(task.weight_transfers)
 
 
 def decode_and_multiply(npu: Signals, job: Job, step: int) -> Event:

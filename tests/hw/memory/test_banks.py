@@ -1,21 +1,37 @@
+import numpy as np
 import pytest
 
-from npusim.hw.memory.banks import Buffer
+from npusim.hw.memory.banks import NEVER_BEFORE, NO_LIMIT, Buffer, Uses
 from tests.hw.bench import SLOW, U55, U65, add_pool, constants, convolution, port_count
 from tests.streams import Stream
 
 
+def uses(sizes, slots, earlier=None):
+    """Each is given room alone, in a buffer that never moves."""
+    numbers = np.arange(len(sizes))
+    last_uses = np.array([(earlier or {}).get(number, NEVER_BEFORE) for number in numbers])
+    return Uses(np.array(sizes), np.full(len(sizes), slots), last_uses, np.zeros(len(sizes), int), numbers)
+
+
 @pytest.mark.parametrize(
     ("capacity", "slots", "size", "waits_for"),
-    [(100, 0, 40, 0), (100, 0, 41, 1), (100, 0, 71, 2), (100, 0, 500, 2), (0, 2, 1, 1), (0, 3, 500, 0)],
+    [(100, 3, 40, 0), (100, 3, 41, 1), (100, 3, 71, 2), (100, 3, 500, 2), (0, 2, 1, 1), (0, 3, 500, 0)],
 )
 def test_a_new_entry_waits_for_the_users_of_those_it_displaces(capacity, slots, size, waits_for):
-    buffer = Buffer(capacity, slots)
-    for job in (1, 2):
-        buffer.allocate(job, 30)
-        buffer.use_until(job, jobs=job)
-    buffer.allocate("new", size)
-    assert (buffer.after_jobs, buffer.after_pieces) == (waits_for, 0)
+    buffer = Buffer(capacity, uses([30, 30, size], slots))
+    assert buffer.room_after(np.array([1, 2, 3])).tolist() == [0, 0, waits_for]
+
+
+def test_an_entry_that_is_used_again_outlasts_one_that_came_after_it():
+    first, second = 0, 1
+    buffer = Buffer(NO_LIMIT, uses([1] * 6, slots=2, earlier={2: first, 4: 2, 5: second}))
+    assert buffer.is_missing.tolist() == [True, True, False, True, False, True]
+    assert buffer.room_after(np.arange(1, 7)).tolist() == [0, 0, 0, 2, 2, 4]
+
+
+def test_entries_that_come_together_do_not_wait_for_each_other():
+    buffer = Buffer(100, uses([60] * 4, slots=4)._replace(together_from=np.array([0, 1, 1, 3])))
+    assert buffer.room_after(np.arange(1, 5)).tolist() == [0, 1, 1, 3]
 
 
 @pytest.mark.parametrize("npu", [U55, U65])

@@ -1,0 +1,87 @@
+"""Cuts all of a stream's operations, level by level, and joins the tables into a task for each."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from npudriver import limits
+from npudriver.npus import Npu
+from npusim.boards.parameters import Parameters
+from npusim.hw.memory.transfers import Transfers
+from npusim.hw.schedule.blocks import cut_blocks, cut_cells
+from npusim.hw.schedule.fetches import cut_fetches, with_streamed
+from npusim.hw.schedule.jobs import accumulators_free_after, cut_jobs
+from npusim.hw.schedule.operations import Chain, Operations
+from npusim.hw.schedule.passes import cut_passes
+from npusim.hw.schedule.pieces import cut_pieces, output_work, read_scales, write_results
+from npusim.hw.schedule.streamed import stream_operands
+from npusim.hw.schedule.tasks import Job, KernelTask, Piece
+from npusim.hw.schedule.weights import cut_weights
+from npusim.hw.tables import Column, Table, ends_run, firsts, listed, totals
+from npusim.ops.types import WeightLoad
+
+
+def cut_kernels(
+    chains: Sequence[Chain], loads: Mapping[int, WeightLoad], npu: Npu, parameters: Parameters, transfers: Transfers
+) -> list[KernelTask]:
+    """The operations' reads and writes are given to `transfers`."""
+    if not chains:
+        return []
+    ops = Operations(chains, npu, parameters)
+    blocks = cut_blocks(ops)
+    cells = cut_cells(ops, blocks)
+    passes = cut_passes(ops, blocks)
+    jobs = cut_jobs(ops, blocks, cells, passes)
+    pieces = cut_pieces(ops, cells)
+    limits.require_within(len(jobs.op) + len(pieces.op), limits.BLOCKS, "the number of passes over blocks")
+
+    # How much work is done, from the start of the stream, by the end of each cell or block.
+    pieces_by_cell = np.cumsum(np.bincount(pieces.cell))
+    pieces_by_block = np.cumsum(np.bincount(pieces.block))
+    jobs_by_cell = np.zeros_like(cells.op)  # 0 without the MAC array
+    jobs_by_cell[jobs.cell[jobs.finishes]] = np.flatnonzero(jobs.finishes) + 1
+
+    inputs = cut_fetches(ops, blocks, passes, jobs, pieces_by_block, transfers)
+    weights = cut_weights(ops, jobs, loads, transfers)
+    work = output_work(ops, pieces)
+    job_table = Job(
+        after_ifm_transfers=inputs.job_waits,
+        after_pieces=accumulators_free_after(ops, cells, jobs, pieces_by_cell),
+        cycles=jobs.cycles,
+        weight_bytes=weights.size,
+        decode_cycles=weights.decode_cycles,
+    )
+    piece_table = Piece(
+        after_jobs=jobs_by_cell[pieces.cell],
+        after_ifm_transfers=inputs.block_waits[pieces.block],
+        cycles=work.cycles,
+        scale_bytes=read_scales(ops, blocks, pieces, transfers),
+        stream_bytes=stream_operands(ops, pieces, transfers),
+        is_written=write_results(ops, pieces, transfers),
+        ends_block=ends_run(pieces.block),
+    )
+    stream_transfers = totals(pieces.block, piece_table.stream_bytes > 0, len(blocks.op))
+    fetches = with_streamed(inputs.fetches, blocks, passes, stream_transfers)
+
+    count = len(chains)
+    fields = {
+        "step": ops.step.tolist(),
+        "members": map(list, chains),
+        "operations": ops.chains,
+        "fetches": _by_op(fetches.table, blocks.op[fetches.block], count),
+        "jobs": _by_op(job_table, jobs.op, count),
+        "pieces": _by_op(piece_table, pieces.op, count),
+        "blocks": np.bincount(blocks.op).tolist(),
+        "weight_transfers": totals(jobs.op, job_table.weight_bytes > 0, count).tolist(),
+        "scale_transfers": totals(pieces.op, piece_table.scale_bytes > 0, count).tolist(),
+        "output_active": np.bincount(pieces.op, work.active_cycles).tolist(),
+    }
+    return list(map(KernelTask, *(fields[name] for name in KernelTask._fields)))
+
+
+def _by_op(table: Table, op: Column, count: int) -> list[list[Table]]:
+    """The rows that belong to each of that many operations."""
+    rows = listed(table)
+    borders = firsts(np.bincount(op, minlength=count)).tolist()
+    return [rows[first:end] for first, end in pairwise(borders)]

@@ -1,0 +1,110 @@
+"""Tables, in which a whole stream's blocks are worked on at once.
+
+A table is a named tuple of columns, which are arrays of one length. A column that is named after another table, such as
+`block`, holds numbers of rows in that table. So `blocks.op[passes.block]` is the operation of each pass.
+"""
+
+from collections.abc import Callable, Iterable
+from itertools import chain, repeat
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from npudriver import limits
+from npusim.support.arithmetic import ceil_div
+
+Column = np.ndarray
+Numbers = Any  # a column, or one number for all rows
+Table = TypeVar("Table", bound=tuple)
+
+
+class Shapes(NamedTuple):
+    height: Numbers
+    width: Numbers
+    depth: Numbers
+
+
+class Parts(NamedTuple):
+    """The parts of each row of another table, in order."""
+
+    owner: Column  # that row
+    number: Column  # among its parts
+
+
+class Spans(NamedTuple):
+    """Parts that are half-open ranges."""
+
+    owner: Column
+    number: Column
+    start: Column
+    end: Column
+
+
+def column(values: Iterable[int]) -> Column:
+    return np.fromiter(values, np.int64)
+
+
+def flags(values: Iterable[bool]) -> Column:
+    return np.fromiter(values, bool)
+
+
+def table_of(kind: type[Table], rows: Iterable[tuple]) -> Table:
+    """From named tuples of whole numbers to one of columns."""
+    fields = len(kind._fields)  # type: ignore[attr-defined]
+    numbers = column(chain.from_iterable(rows))
+    return kind(*numbers.reshape(-1, fields).T)
+
+
+def picked(table: Table, rows: Column) -> Table:
+    return type(table)(*(each[rows] for each in table))
+
+
+def listed(table: Table) -> list[Table]:
+    """From a named tuple of columns to one for each row. The constructor would take three times as long."""
+    rows = zip(*(each.tolist() for each in table), strict=True)
+    return list(map(tuple.__new__, repeat(type(table)), rows))
+
+
+def firsts(counts: Column) -> Column:
+    """Where each row's parts start, if it has that many. One more entry says where the last row's end."""
+    return np.concatenate([[0], np.cumsum(counts)])
+
+
+def parts(counts: Column) -> Parts:
+    starts = firsts(counts)
+    limits.require_within(int(starts[-1]), limits.BLOCKS, "the number of passes over blocks")
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return Parts(owner, number=np.arange(len(owner)) - starts[owner])
+
+
+def cut(starts: Column, ends: Column, lengths: Column) -> Spans:
+    """Cuts each row's range into ranges of its length. The last may be shorter."""
+    owner, number = parts(ceil_div(ends - starts, lengths))
+    length = lengths[owner]
+    start = starts[owner] + number * length
+    return Spans(owner, number, start, end=np.minimum(start + length, ends[owner]))
+
+
+def totals(owner: Column, amounts: Column, rows: int) -> Column:
+    """For each of that many rows, the sum over its parts."""
+    return np.bincount(owner, amounts, rows).astype(np.int64)
+
+
+def starts_run(values: Column) -> Column:
+    """Whether each row differs from the one before it."""
+    differs = np.ones(len(values), bool)
+    differs[1:] = values[1:] != values[:-1]
+    return differs
+
+
+def ends_run(values: Column) -> Column:
+    """Whether each row differs from the one after it."""
+    return starts_run(values[::-1])[::-1]
+
+
+def for_distinct(function: Callable[..., Any], *arguments: Column) -> tuple[list[Any], Column]:
+    """Calls the function once for each distinct row. Returns the results, and which of them belongs to each row."""
+    sizes = [each.max(initial=0) + 1 for each in arguments]
+    distinct, which = np.unique(np.ravel_multi_index(arguments, sizes), return_inverse=True)
+    values = (each.tolist() for each in np.unravel_index(distinct, sizes))
+    return list(map(function, *values)), which
