@@ -1,14 +1,16 @@
-"""The speed of a first estimate, of a whole `run --trace` and of the quick commands, each beside its peer.
+"""The speed of a first estimate, a whole `run --trace`, a report and the quick commands, each beside its peer.
 
     NPUSIM_DATA=FOLDER python benchmarks/commands.py
 
-Times are wall times, so leave the machine idle. It fails if MobileNetV2 or a quick command misses its target.
+Times are wall times, so leave the machine idle. It fails if a figure misses its target.
 """
 
+import shutil
 import sys
 import tempfile
 import time
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from peers import MODELS, NPUS, TARGET_MODEL, Cost, afresh, in_turns, model_path, process
@@ -16,7 +18,9 @@ from rich.console import Console
 from rich.table import Table
 
 ROUNDS = 7
-ESTIMATE_RATIO, RUN_RATIO, RUN_MEGABYTES, START_RATIO = 1, 3, 400, 3
+ESTIMATE_RATIO, RUN_RATIO, SMALL_RUN_RATIO, REPORT_RATIO = 0.25, 1, 1.5, 5  # at most, to the time of `vela`
+START_RATIO = 3  # to the time of importing NumPy
+MOST_MEGABYTES = 400
 SMALL_MODEL = "mlperf_kws"
 _VELA_SYSTEMS = {
     "ethos-u55-128": ("Ethos_U55_High_End_Embedded", "Shared_Sram"),
@@ -59,7 +63,47 @@ def models(folder: Path, misses: list[str]) -> Table:
         table.add_row(name, npu, *(f"{figure:.2f}" for figure in figures), f"{run.megabytes:.0f}")
         if name == TARGET_MODEL:
             misses += [f"estimate on {npu}"] * (ratios[0] > ESTIMATE_RATIO)
-            misses += [f"run on {npu}"] * (ratios[1] > RUN_RATIO or run.megabytes >= RUN_MEGABYTES)
+        most = RUN_RATIO if name == TARGET_MODEL else SMALL_RUN_RATIO
+        misses += [f"run of {name} on {npu}"] * (ratios[1] > most or run.megabytes >= MOST_MEGABYTES)
+    return table
+
+
+def reports(folder: Path, misses: list[str]) -> Table:
+    """The first round compiles the advice's trials into the cache, and does not count."""
+    table = Table("Report with advice", "vela, s", "s", "Ratio", "MB")
+    for npu in NPUS:
+        words = ("npusim", "run", model_path(TARGET_MODEL), "--npu", npu, "--report", "report.html")
+        contenders = {
+            "vela": partial(vela, TARGET_MODEL, npu, folder),
+            "report": partial(process, *words, folder=folder),
+        }
+        peer, report = in_turns(contenders, ROUNDS).values()
+        ratio = report.seconds / peer.seconds
+        table.add_row(npu, f"{peer.seconds:.2f}", f"{report.seconds:.2f}", f"{ratio:.2f}", f"{report.megabytes:.0f}")
+        misses += [f"report on {npu}"] * (ratio > REPORT_RATIO or report.megabytes >= MOST_MEGABYTES)
+    return table
+
+
+def _run_after_an_install(path: Path, folder: Path) -> Cost:
+    """Of a copy of the package that has its bytecode, and none of its compiled kernels."""
+    package = find_spec("npusim")
+    assert package and package.origin
+    with tempfile.TemporaryDirectory() as fresh:
+        shutil.copytree(Path(package.origin).parent, Path(fresh, "npusim"), ignore=shutil.ignore_patterns("*.kernels"))
+        variables = {"PYTHONPATH": fresh, "XDG_CACHE_HOME": fresh}
+        return process("npusim", "run", path, "--trace", folder=folder, is_quiet=True, variables=variables)
+
+
+def first_run(folder: Path, misses: list[str]) -> Table:
+    table = Table("First run after an install", "vela, s", "s", "Ratio", "MB")
+    contenders = {
+        "vela": partial(vela, TARGET_MODEL, NPUS[0], folder),
+        "run": partial(_run_after_an_install, compiled(TARGET_MODEL, NPUS[0], folder), folder),
+    }
+    peer, run = in_turns(contenders, rounds=3).values()
+    figures = (peer.seconds, run.seconds, run.seconds / peer.seconds)
+    table.add_row(TARGET_MODEL, *(f"{figure:.2f}" for figure in figures), f"{run.megabytes:.0f}")
+    misses += ["memory of the first run"] * (run.megabytes >= MOST_MEGABYTES)
     return table
 
 
@@ -81,7 +125,7 @@ def quick_commands(folder: Path, misses: list[str]) -> Table:
 def main() -> None:
     misses: list[str] = []
     with tempfile.TemporaryDirectory() as folder:
-        for measure in (models, quick_commands):
+        for measure in (models, reports, first_run, quick_commands):
             Console(width=120).print(measure(Path(folder), misses))
     if misses:
         sys.exit(f"Missed the target: {', '.join(misses)}")

@@ -1,15 +1,16 @@
-"""The speed of a warm `infer`, against TFLite Micro and LiteRT on the source model in the same run.
+"""The speed of a warm `infer` and of a data set, against TFLite Micro and LiteRT on the source model in the same run.
 
-    NPUSIM_DATA=FOLDER python benchmarks/infer.py
+    NPUSIM_DATA=FOLDER python benchmarks/infer.py [--cpu avx2|portable]
 
-All three get one thread and are timed in CPU time. It fails if an output differs from TFLite Micro's, or if
-MobileNetV2 falls short of the target.
+For `infer`, all three get one thread and are timed in CPU time. A data set may use every core, and is timed by the
+clock. It fails if an output differs from TFLite Micro's, or if a figure falls short of its target.
 """
 
 import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy loads
 
+import argparse
 import statistics
 import sys
 import time
@@ -24,8 +25,13 @@ from rich.table import Table
 from tflite_micro.python.tflite_micro import runtime
 
 import npusim
+from npusim.compute.plan import running
+from npusim.support.native.processor import Processor
 
-TARGET_SPEEDUP = 5
+LARGE_SPEEDUP, SMALL_SPEEDUP, DATA_SET_SPEEDUP = 25, 3, 20
+DATA_SETS = {"mlperf_kws": 1000, TARGET_MODEL: 200}  # samples; only the first has a target
+PEER_SECONDS = 5  # after which TFLite Micro's time for a data set is worked out from the samples so far
+PROCESSORS = {"avx2": Processor("haswell", ("+avx2",)), "portable": Processor()}
 ROUNDS, SECONDS_A_ROUND = 5, 0.1
 ARENA_BYTES = 32 << 20
 
@@ -82,16 +88,55 @@ def measure(path: Path) -> dict[str, float]:
     return {name: statistics.median(times[name] for times in rounds) for name in contenders}
 
 
-def main() -> None:
-    results = {name: measure(model_path(name)) for name in MODELS}
+def single_samples(misses: list[str]) -> Table:
     table = Table("Model", "NPU", "npusim, ms", "TFLite Micro, ms", "Speed-up", "XNNPACK, ms", "Speed-up")
-    for name, times in results.items():
+    for name in MODELS:
+        times = measure(model_path(name))
         for npu in NPUS:
             peers = [cell for t in (times["tflm"], times["litert"]) for cell in (f"{t:.3g}", f"{t / times[npu]:.2g}x")]
             table.add_row(name, npu, f"{times[npu]:.3g}", *peers)
-    Console(width=120).print(table)
-    if any(results[TARGET_MODEL]["tflm"] < TARGET_SPEEDUP * results[TARGET_MODEL][npu] for npu in NPUS):
-        sys.exit(f"{TARGET_MODEL} is less than {TARGET_SPEEDUP} times as fast as TFLite Micro")
+            target = LARGE_SPEEDUP if name == TARGET_MODEL else SMALL_SPEEDUP
+            misses += [f"{name} on {npu}"] * (times["tflm"] < target * times[npu])
+    return table
+
+
+def whole_data_set(path: Path, npu: str, samples: list[list[np.ndarray]], expected: list[np.ndarray]) -> float:
+    """Seconds, from a new simulator. So they include preparing the weights, and timing the first sample."""
+    simulator = npusim.Simulator(path, npu)
+    start = time.perf_counter()
+    [outputs] = npusim.run_data_set(simulator, samples).outputs or []
+    seconds = time.perf_counter() - start
+    np.testing.assert_array_equal(outputs[: len(expected)], np.concatenate(expected), err_msg=f"{path.stem} on {npu}")
+    return seconds
+
+
+def data_sets(misses: list[str]) -> Table:
+    table = Table("Data set", "Samples", "NPU", "npusim, s", "TFLite Micro, s", "Speed-up")
+    for name, count in DATA_SETS.items():
+        path = model_path(name)
+        samples = list(map(npusim.Simulator(path).random_inputs, range(count)))
+        peer, expected, start = tflite_micro(path), [], time.perf_counter()
+        while len(expected) < count and time.perf_counter() - start < PEER_SECONDS:
+            expected.append(peer(*samples[len(expected)]))
+        peer_seconds = (time.perf_counter() - start) * count / len(expected)
+        for npu in NPUS:
+            seconds = statistics.median(whole_data_set(path, npu, samples, expected) for _ in range(ROUNDS))
+            speedup = peer_seconds / seconds
+            table.add_row(name, str(count), npu, f"{seconds:.3g}", f"{peer_seconds:.3g}", f"{speedup:.2g}x")
+            misses += [f"the data set on {npu}"] * (name != TARGET_MODEL and speedup < DATA_SET_SPEEDUP)
+    return table
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--cpu", choices=PROCESSORS, help="compile the kernels for a plainer CPU than this one")
+    if cpu := parser.parse_args().cpu:
+        running.host = lambda: PROCESSORS[cpu]
+    misses: list[str] = []
+    for table in (single_samples, data_sets):
+        Console(width=120).print(table(misses))
+    if misses:
+        sys.exit(f"Missed the target: {', '.join(misses)}")
 
 
 if __name__ == "__main__":

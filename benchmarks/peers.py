@@ -26,7 +26,9 @@ def model_path(name: str) -> Path:
     return Path(os.environ["NPUSIM_DATA"], "corpus", "models", f"{name}.tflite").resolve()
 
 
-def process(program: str, *arguments: object, folder: Path, is_quiet: bool = False) -> Cost:
+def process(
+    program: str, *arguments: object, folder: Path, is_quiet: bool = False, variables: Mapping[str, str] | None = None
+) -> Cost:
     """Wall time and peak memory of a program that is installed beside this Python.
 
     Linux never reports less memory than the caller had, so the caller should not have imported the simulator.
@@ -34,7 +36,8 @@ def process(program: str, *arguments: object, folder: Path, is_quiet: bool = Fal
     command = [Path(sys.executable).with_name(program), *map(str, arguments)]
     start = time.perf_counter()
     nowhere = subprocess.DEVNULL
-    child = subprocess.Popen(command, cwd=folder, stdin=nowhere, stdout=nowhere, stderr=nowhere if is_quiet else None)
+    streams = {"stdin": nowhere, "stdout": nowhere, "stderr": nowhere if is_quiet else None}
+    child = subprocess.Popen(command, cwd=folder, env={**os.environ, **(variables or {})}, **streams)
     _, status, usage = os.wait4(child.pid, 0)
     seconds, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
     if child.returncode:
