@@ -48,7 +48,7 @@ class Figures(NamedTuple):
 def compiled(build: Callable[[], bytes], npu: str, folder: Path) -> Path:
     own = Path(tempfile.mkdtemp(dir=folder))
     (own / "model.tflite").write_bytes(build())
-    process("npusim", "verify", "model.tflite", "--npu", npu, "--samples", 1, folder=own)
+    process("npusim", "verify", "model.tflite", "--npu", npu, "--runs", 1, folder=own)
     process("npusim", "compile", "model.tflite", "--npu", npu, "-o", "bundle", folder=own)
     return own / "bundle"
 

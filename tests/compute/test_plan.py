@@ -24,8 +24,7 @@ from tests.npu.bench import Board, array
 
 TRIALS = 500 * int(os.environ.get("NPUSIM_FUZZ", 1))
 PROCESSORS = {"portable": Processor(), "host": host()}
-if host().has("avx2"):
-    PROCESSORS["avx2"] = Processor("", ("+avx2",))
+PROCESSORS |= {feature: Processor("", (f"+{feature}",)) for feature in ("sse2", "avx2") if host().has(feature)}
 
 
 def memory_with(regions):

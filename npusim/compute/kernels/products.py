@@ -13,6 +13,20 @@ from npusim.support.native.writer import Code, Value, Variable
 TERM_BYTES = 4 * BRICK  # a pair of weights for each channel of a brick
 
 
+class _Instruction(NamedTuple):
+    feature: str
+    name: str
+    lanes: int
+
+
+# Those that multiply pairs and add them, the best first. With VNNI, LLVM joins one with the addition that follows it.
+_INSTRUCTIONS = (
+    _Instruction("avx512bw", "llvm.x86.avx512.pmaddw.d.512", 16),
+    _Instruction("avx2", "llvm.x86.avx2.pmadd.wd", 8),
+    _Instruction("sse2", "llvm.x86.sse2.pmadd.wd", 4),
+)
+
+
 class Products(NamedTuple):
     """A sum has terms, each of two neighbouring inputs times two weights. A depthwise term has only one of each."""
 
@@ -50,16 +64,17 @@ def _pixels_in_registers(code: Code) -> int:
 
 
 def _dot_of_pairs(code: Code, a: Value, b: Value) -> Value:
-    """Each lane holds two 16-bit numbers. Where there is VNNI, LLVM joins this with the addition that follows."""
-    if code.processor.has("avx512bw"):
-        return code.intrinsic("llvm.x86.avx512.pmaddw.d.512", a, a.reinterpreted(16), b.reinterpreted(16))
-    if code.processor.has("avx2"):
-        halves = []
-        for lanes in (range(BRICK // 2), range(BRICK // 2, BRICK)):
-            x, y = a.picked(lanes), b.picked(lanes)
-            halves.append(code.intrinsic("llvm.x86.avx2.pmadd.wd", x, x.reinterpreted(16), y.reinterpreted(16)))
-        return halves[0].picked(range(BRICK), then=halves[1])
-    return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16)
+    """Each lane holds two 16-bit numbers."""
+    instruction = next((each for each in _INSTRUCTIONS if code.processor.has(each.feature)), None)
+    if instruction is None:
+        return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16)
+    parts = []
+    for first in range(0, BRICK, instruction.lanes):
+        x, y = (each.picked(range(first, first + instruction.lanes)) for each in (a, b))
+        parts.append(code.intrinsic(instruction.name, x, x.reinterpreted(16), y.reinterpreted(16)))
+    while len(parts) > 1:
+        parts = [low.picked(range(2 * low.lanes), then=high) for low, high in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
 
 
 KERNELS = {
