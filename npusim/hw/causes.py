@@ -13,13 +13,14 @@ import numpy as np
 from npusim.boards.system import PORTS, System, shares_cap
 from npusim.hw.diagram import PORT_CAUSES, Cause
 from npusim.hw.engine.critical_path import CriticalPath
+from npusim.hw.memory.bus import MemoryUse
 from npusim.hw.schedule.schedule import Schedule
 from npusim.hw.schedule.tasks import DmaTask, KernelTask
 from npusim.hw.timeline import amount_by
 
 
 def charge_cycles(
-    path: CriticalPath, schedule: Schedule, system: System, traffic: np.ndarray, memory_use: np.ndarray
+    path: CriticalPath, schedule: Schedule, system: System, traffic: np.ndarray, memory_use: MemoryUse
 ) -> dict[int, dict[str, int]]:
     """Cycles by step and by the name of the cause."""
     payers = _payers(schedule)
@@ -47,7 +48,7 @@ def _payers(schedule: Schedule) -> list[int]:
 
 
 def _split_waits(
-    waits: np.ndarray, schedule: Schedule, system: System, traffic: np.ndarray, memory_use: np.ndarray
+    waits: np.ndarray, schedule: Schedule, system: System, traffic: np.ndarray, memory_use: MemoryUse
 ) -> Iterator[tuple[Cause, np.ndarray]]:
     """The ports' causes, each with cycles by step. A cause can come twice: for reads and for writes."""
     for kind, is_write in product(PORTS, (False, True)):
@@ -71,15 +72,15 @@ def _split_waits(
         yield PORT_CAUSES[kind].latency, np.bincount(own["step"], for_latency)
 
 
-def _memory_load(waits: np.ndarray, traffic: np.ndarray, memory_use: np.ndarray) -> np.ndarray:
+def _memory_load(waits: np.ndarray, traffic: np.ndarray, memory_use: MemoryUse) -> np.ndarray:
     """For each wait, the share of it in which the memory that it waited for was busy, with anyone's bursts."""
     load = np.zeros(len(waits))
-    waited_for = memory_use["memory"][waits["pattern"]]
+    waited_for = memory_use.memory[waits["pattern"]]
     for memory in np.unique(waited_for).tolist():
-        is_own, is_served = waited_for == memory, memory_use["memory"] == memory
+        is_own, is_served = waited_for == memory, memory_use.memory == memory
         own, served = waits[is_own], traffic[is_served]
         edges = np.stack([own["start"], own["end"]])
-        by_start, by_end = amount_by(edges, served["start"], served["end"], memory_use["held"][is_served])
+        by_start, by_end = amount_by(edges, served["start"], served["end"], memory_use.held[is_served])
         load[is_own] = (by_end - by_start) / (own["end"] - own["start"])
     return load
 

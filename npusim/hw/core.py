@@ -11,6 +11,7 @@ from npusim.hw.causes import charge_cycles
 from npusim.hw.diagram import INPUT_FETCH, SEQUENCER, UNITS, Unit
 from npusim.hw.engine.clock import Process
 from npusim.hw.engine.critical_path import walk_back
+from npusim.hw.engine.progress import Wait
 from npusim.hw.memory.routing import Routing
 from npusim.hw.schedule.schedule import Schedule
 from npusim.hw.timeline import Interval, Timeline
@@ -23,7 +24,7 @@ from npusim.support.collector import collector_paused
 def simulate(schedule: Schedule, system: System, routing: Routing) -> Timeline:
     npu = Signals(schedule, system, routing)
     _run(npu)
-    traffic = npu.bus.traffic()
+    traffic = npu.bus.traffic
     slices = _slices(npu, traffic)
     critical_path = walk_back(npu.clock.last_delay)
     return Timeline(
@@ -31,7 +32,7 @@ def simulate(schedule: Schedule, system: System, routing: Routing) -> Timeline:
         cycles=npu.clock.cycle,
         counters=pmu.counters(npu, slices, traffic),
         intervals=_intervals(npu),
-        causes=charge_cycles(critical_path, schedule, system, traffic, npu.bus.memory_use()),
+        causes=charge_cycles(critical_path, schedule, system, traffic, npu.bus.memory_use),
         slices=slices,
         traffic=traffic,
         passed=npu.passed,
@@ -44,7 +45,8 @@ def _run(npu: Signals) -> None:
     stopped = processes[SEQUENCER]
     npu.bus.run_until(stopped)
     if not stopped.processed:
-        waits = "; ".join(f"{unit.called} waits for {what}" for unit, what in npu.clock.waiting.items())
+        targets = {unit: process.target for unit, process in processes.items()}
+        waits = "; ".join(f"{unit.called} waits for {at.what}" for unit, at in targets.items() if isinstance(at, Wait))
         raise Fault(f"deadlock at cycle {npu.clock.cycle:,}: {waits}")
 
 

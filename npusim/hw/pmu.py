@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from npusim.boards.system import PORTS
+from npusim.hw.diagram import INPUT_FETCH, MAC_ARRAY, OUTPUT_UNIT
 from npusim.hw.pmu_events import NEVER_IN_A_RUN, clock_events, known_events, traffic_events
 from npusim.hw.units.signals import Signals
 
@@ -17,7 +18,7 @@ def counters(npu: Signals, slices: Mapping[str, np.ndarray], traffic: np.ndarray
     cycles = npu.clock.cycle
     counts = {
         "NPU_ACTIVE": cycles,
-        "CC_STALLED_ON_BLOCKDEP": npu.stalls.blockdep,
+        "CC_STALLED_ON_BLOCKDEP": npu.blocks_done.stall_of(INPUT_FETCH) + npu.bus.ofm.ended.stall_of(INPUT_FETCH),
         "WD_ACTIVE": int(slices["weights"]["busy"].sum()),
         **dict.fromkeys(NEVER_IN_A_RUN, 0),
         **{event: rate * cycles for event, rate in clock_events(hardware).items()},
@@ -35,7 +36,7 @@ def _mac_array(npu: Signals, slices: np.ndarray) -> dict[str, int]:
         busy_by_bits[8 * task.operations[0].ifm.dtype.itemsize] += int(busy_by_step[task.step])
     active = busy_by_bits.total()
     for_weights = _cycles_in(slices) - active
-    for_accumulators = npu.stalls.accumulators
+    for_accumulators = npu.pieces_done.stall_of(MAC_ARRAY)
     return {
         "MAC_ACTIVE": active,
         "MAC_ACTIVE_8BIT": busy_by_bits[8],
@@ -46,7 +47,7 @@ def _mac_array(npu: Signals, slices: np.ndarray) -> dict[str, int]:
         "MAC_STALLED_BY_ACC": for_accumulators,
         "MAC_STALLED_BY_WD_ACC": for_weights + for_accumulators,
         "MAC_STALLED_BY_W_OR_ACC": for_weights + for_accumulators,
-        "MAC_STALLED_BY_IB": npu.stalls.input,
+        "MAC_STALLED_BY_IB": npu.inputs_arrived.stall_of(MAC_ARRAY),
     }
 
 
@@ -55,19 +56,21 @@ def _output_unit(npu: Signals, slices: np.ndarray) -> dict[str, int]:
     active_by_bits: defaultdict[int, float] = defaultdict(float)
     for task in kernels:
         active_by_bits[8 * task.operations[-1].ofm.dtype.itemsize] += task.output_active
-    stalls = npu.stalls
+    for_sums = npu.jobs_done.stall_of(OUTPUT_UNIT)
+    for_operands = npu.inputs_arrived.stall_of(OUTPUT_UNIT)
+    for_room = npu.bus.ofm_sent.stall_of(OUTPUT_UNIT)
     for_scales = _cycles_in(slices) - int(slices["busy"].sum())  # on the U85 this has waits for operands in it too
     return {
         "AO_ACTIVE": round(sum(task.output_active for task in kernels)),
         "AO_ACTIVE_8BIT": round(active_by_bits[8]),
         "AO_ACTIVE_16BIT": round(active_by_bits[16]),
         "AO_STALLED_BY_OFMP": for_scales,
-        "AO_STALLED_BY_OB": stalls.output_buffer,
-        "AO_STALLED_BY_OFMP_OB": for_scales + stalls.output_buffer,
-        "AO_STALLED_BY_ACC": stalls.sums,
-        "AO_STALLED_BY_AB": stalls.sums,
-        "AO_STALLED_BY_IB": stalls.operands,
-        "AO_STALLED_BY_ACC_IB": stalls.sums + stalls.operands,
+        "AO_STALLED_BY_OB": for_room,
+        "AO_STALLED_BY_OFMP_OB": for_scales + for_room,
+        "AO_STALLED_BY_ACC": for_sums,
+        "AO_STALLED_BY_AB": for_sums,
+        "AO_STALLED_BY_IB": for_operands,
+        "AO_STALLED_BY_ACC_IB": for_sums + for_operands,
     }
 
 

@@ -4,16 +4,21 @@ from collections.abc import Generator
 from heapq import heappop, heappush
 from typing import Any
 
+import numpy as np
 import simpy
 from simpy.events import NORMAL, Event, EventPriority
 
-from npusim.hw.diagram import Cause, Unit
+from npusim.hw.diagram import Cause
 
 Process = Generator[Event, Any, None]
 END_OF_TIME = 1 << 59
 NO_PATTERN = -1
-_CYCLE = 0  # places in an entry of SimPy's queue, which is a heap of (cycle, priority, number, event)
-_EVENT = 3
+
+# The places in `Clock.shared`. Events are numbered as they are given their time, and in one cycle keep that order.
+NUMBERED = 0  # how many have been, here or by the bus
+NEXT_CYCLE = 1  # of the first event in the queue
+NEXT_NUMBER = 2
+_SHARED = 3
 
 
 class Delay(Event):
@@ -22,12 +27,15 @@ class Delay(Event):
     Its first `work` cycles go to `cause`. Any others are a wait for the transfer that ends with `pattern`.
     """
 
+    __slots__ = ("before", "callbacks", "cause", "end", "env", "pattern", "step", "work")
+    _ok = True  # like SimPy's `Timeout`, it is bound to succeed
+    _value = None
     end: int
 
-    def __init__(self, clock: "Clock", before: "Delay | None", step: int, work: int, cause: Cause | None) -> None:
+    def __init__(self, clock: "Clock", step: int, work: int, cause: Cause | None) -> None:
         self.env = clock  # this and the next line are `Event.__init__`, without the cost of calling it
         self.callbacks = []
-        self.before = before
+        self.before = clock.last_delay
         self.step = step
         self.work = work
         self.cause = cause
@@ -35,62 +43,74 @@ class Delay(Event):
 
 
 class Clock(simpy.Environment):
-    """The one class that uses SimPy's private attributes, and so the reason why SimPy's version is pinned.
+    """With the events in this folder, it uses SimPy's private attributes, which is why SimPy's version is pinned.
 
     SimPy's public calls can neither give an event its time after it was made, as a transfer needs, nor resume a
     process without a turn in the queue. Each detour costs a second event, and together they nearly double the
     cost of a run.
     """
 
-    _queue: list[Any]
+    _queue: list[Any]  # a heap of (cycle, priority, number, event)
 
     def __init__(self) -> None:
         super().__init__()
         self.cycle = 0
-        self.next_cycle = END_OF_TIME  # of the next event
         self.last_delay: Delay | None = None  # the one that ended last, and so led to whatever happens next
-        self.waiting: dict[Unit, str] = {}  # what each idle unit waits for, to explain a deadlock
+        self.shared = np.zeros(_SHARED, np.int64)  # with the bus's compiled loop, which has events of its own
+        self._shared = self.shared.data  # which Python indexes faster than the array
+        self._shared[NEXT_CYCLE] = END_OF_TIME
+
+    @property
+    def now(self) -> int:
+        return self.cycle
 
     def work(self, cycles: int, step: int, cause: Cause) -> Delay:
         """The event that a unit yields in order to spend time."""
-        delay = Delay(self, self.last_delay, step, cycles, cause)
-        self.end_at(delay, self.cycle + cycles)
+        delay = Delay(self, step, cycles, cause)
+        self.schedule(delay, NORMAL, cycles)
         return delay
 
-    def end_at(self, delay: Delay, cycle: int) -> None:
-        """Delays that end in the same cycle do so in the order of these calls."""
-        delay.end = cycle
-        delay._ok = True
-        delay._value = None
-        heappush(self._queue, (cycle, NORMAL, next(self._eid), delay))
-        if cycle < self.next_cycle:
-            self.next_cycle = cycle
-
-    def fire(self, event: Event) -> None:
-        """Makes an event happen at once, ahead of any others in this cycle, as a wire would."""
-        event._ok = True
-        event._value = None
-        callbacks = event.callbacks
-        event.callbacks = None  # type: ignore[assignment]  # SimPy's mark of an event that has happened
-        for callback in callbacks:
-            callback(event)
-
     def schedule(self, event: Event, priority: EventPriority = NORMAL, delay: float = 0) -> None:
-        """SimPy calls this for its own events, such as the start of a process."""
-        super().schedule(event, priority, delay)
-        self.next_cycle = self._queue[0][_CYCLE]
+        """SimPy also calls this for its own events, such as the start of a process."""
+        shared = self._shared
+        number = shared[NUMBERED]
+        shared[NUMBERED] = number + 1
+        heappush(self._queue, (self.cycle + delay, priority, number, event))
+        shared[NEXT_CYCLE], _, shared[NEXT_NUMBER], _ = self._queue[0]
 
     def step(self) -> None:
         """Moves on to the next event, and resumes whoever waits for it. SimPy gives this method its name."""
         queue = self._queue
-        self.cycle = self._now = self.next_cycle
-        event = heappop(queue)[_EVENT]
-        self.next_cycle = queue[0][_CYCLE] if queue else END_OF_TIME
+        if not queue:
+            raise simpy.core.EmptySchedule
+        cycle, _, _, event = heappop(queue)
+        shared = self._shared
+        if queue:
+            shared[NEXT_CYCLE], _, shared[NEXT_NUMBER], _ = queue[0]
+        else:
+            shared[NEXT_CYCLE] = END_OF_TIME
+
         if type(event) is Delay:
-            self.last_delay = event
-        elif not event._ok:  # a unit has raised an exception
+            self.end(event, cycle)
+        elif event._ok:
+            self.cycle = cycle
+            fire(event)
+        else:  # a unit has raised an exception
             raise event._value
-        callbacks = event.callbacks
-        event.callbacks = None
+
+    def end(self, delay: Delay, cycle: int) -> None:
+        """Moves on to that cycle, before which the queue has nothing, and resumes whoever waits for the delay."""
+        self.cycle = delay.end = cycle
+        self.last_delay = delay
+        callbacks = delay.callbacks  # from here on it is `fire`, without the cost of calling it
+        delay.callbacks = None  # type: ignore[assignment]
         for callback in callbacks:
-            callback(event)
+            callback(delay)
+
+
+def fire(event: Event) -> None:
+    """Makes an event happen at once, ahead of any others in this cycle, as a wire would."""
+    callbacks = event.callbacks
+    event.callbacks = None  # type: ignore[assignment]  # SimPy's mark of an event that has happened
+    for callback in callbacks:
+        callback(event)

@@ -10,218 +10,162 @@ A burst goes through these stages:
     6. `_transact`        the data crosses the port, and on a board it has its turn at a memory
     7. `_drain`           a unit takes the data from the buffer, which makes room
 
-Bursts are too many to be SimPy events, so this loop is compiled, and its state is in arrays of records. It runs
-ahead only as far as the next SimPy event, or the end of the next transfer, so nothing it does has to be undone.
+Bursts are too many to be SimPy events, so this loop is compiled, and works on the records of `state`. Once it knows
+when a transfer ends, it puts that on its *agenda*. It runs ahead only as far as the next end that a unit waits for, or
+the next event in the clock's queue, so nothing it does has to be undone.
 """
 
 from typing import Any
 
 import numpy as np
 
-from npudriver.npus import NPUS
-from npusim.hw.timeline import CHANNELS
+from npusim.hw.engine.clock import NEXT_CYCLE, NEXT_NUMBER, NUMBERED
+from npusim.hw.memory.state import (
+    CLOCK,
+    NO_MEMORY,
+    NOT_ASKED,
+    NOW,
+    OFM,
+    OFM_SENT,
+    PATTERN_NUMBER,
+    RING,
+    TRANSFER_NUMBER,
+)
 from npusim.support.jit import kernel
 
 Record = Any  # one element of a structured array; Numba gives its fields as attributes
 
-NEVER = 1 << 60
-AT_ONCE = 0
-NO_CHANNEL = -1
-NO_MEMORY = -1  # the ports alone make the delays
-READ = 0  # the sides of a port, as `is_write` numbers them
-WRITE = 1
-RING = 1024  # bursts that a side or a channel remembers, and so the largest read buffer in beats
+_NEVER = 1 << 60
+_AT_ONCE = 0
+_NO_CHANNEL = -1
 _KIB = 1024
 _HASH_GRANULE_BITS = 8  # 256 bytes go to one port
 _ROUNDING_ERROR = 1e-6  # cycles; a sum of fractions that is this little above a whole number is that number
 
 
-def _record(*counts: str, **others: Any) -> np.dtype:
-    """Whole numbers, and then fields of other types."""
-    return np.dtype([*((name, np.int64) for name in counts), *others.items()], align=True)
-
-
-# A pattern of addresses. The schedule gives these fields, of which the first nine are a `patterns.Pattern`.
-SCHEDULED_FIELDS = (
-    "region",
-    "address",
-    "length",
-    "inner",
-    "inner_stride",
-    "middle",
-    "middle_stride",
-    "outer",
-    "outer_stride",
-    "step",
-    "ends_transfer",  # a transfer is one pattern or several
-    "longest_burst",  # bytes, a power of two; no burst crosses a multiple of it
-    "buffer_beats",  # the size of the channel's read buffer
-    "most_beats_in_flight",  # 0 for no limit but that size
-    "cycles_per_kib",  # the pace of whoever takes the data
-)
-PATTERN = _record(
-    *SCHEDULED_FIELDS,
-    # The ports that lead to its region.
-    "first_port",
-    "port_count",
-    "memory",  # of the board, in which its region lies
-    # What became of it.
-    "beats",
-    "bursts",
-    "start",
-    "end",
-    held=np.float64,  # the cycles for which it kept that memory busy
-)
-
-# A burst that a channel has issued.
-BURST = _record(
-    "bytes",
-    "beats",
-    "cycles_per_kib",
-    "ends_transfer",
-    "arrival",  # the cycle of its last beat, or of a write's response
-    "freed",  # the cycle at which it has left the read buffer
-)
-
-CHANNEL = _record(
-    # What it is.
-    "is_write",
-    "is_paced",  # its data stays in the buffer until a unit asks for it
-    "bus_bytes",
-    "return_latency",  # from the port back to the channel
-    "most_bursts_in_flight",  # 0 for no limit
-    # Counts of transfers.
-    "requested",  # it may issue these
-    "issued",  # all their bursts have gone out
-    "drain_requested",  # a unit has asked for their data
-    "drained",  # their end is known
-    # The position of its address generator.
-    "pattern",
-    "inner",  # the counters of the pattern's three loops
-    "middle",
-    "outer",
-    "run_offset",  # bytes into the run
-    # The burst that is next.
-    "burst_bytes",  # 0 until it is cut
-    "burst_beats",
-    "burst_port",
-    "ready",  # the first cycle at which the channel could issue it
-    "last_turn",  # the bus's count of turns when the channel last won one
-    # The read buffer. Bursts are numbered as they are issued, and oldest <= undrained <= issued_bursts.
-    "buffer_beats",  # its size, as the pattern gives it
-    "held_beats",
-    "oldest",  # the first burst whose room has not been taken back
-    "undrained",  # the first that has not been taken by a unit
-    "issued_bursts",
-    # The unit that takes the data.
-    "drain_start",  # the cycle at which it asked
-    cycles_per_byte=np.float64,  # its pace
-    drain_clock=np.float64,  # the time at which it has taken all the drained bursts
-    bursts=(BURST, RING),  # by number, modulo RING
-)
-
-# One direction of one port.
-SIDE = _record(
-    # What it is.
-    "latency",
-    "most_outstanding",  # bursts
-    # Its state.
-    "address_free",  # the first cycle at which it can take another address
-    "data_free",  # the cycle at which the last data so far has crossed
-    "issued_bursts",
-    completions=(np.int64, RING),  # the cycle at which each burst ends, by number, modulo RING
-)
-
-# The pulses and the bandwidth cap of a timing adapter. Periods follow each other from the start of the run.
-THROTTLE = _record(
-    # What it is.
-    "period",  # cycles; 0 for neither pulses nor a cap
-    "pulse_on",  # addresses pass in this many cycles at the start of each period
-    "cap",  # beats a period, reads and writes together; 0 for none
-    # Its state.
-    "period_start",  # of the period in which the last burst passed
-    "used_beats",  # in that period
-)
-
-PORT = _record(
-    "throttled_by",  # the port whose throttle it obeys: itself, or another with which it shares a cap
-    throttle=THROTTLE,
-    sides=(SIDE, len((READ, WRITE))),
-)
-
-# One of a board's memories. It serves one burst at a time. Its times are NPU cycles, and need not be whole.
-MEMORY = _record(
-    # What it is.
-    "transfer_bits",
-    transfer_cycles=np.float64,
-    overhead=np.float64,  # for which each burst holds it besides its transfers
-    latency=np.float64,
-    # Its state.
-    free=np.float64,  # the time at which it has served all bursts so far
-)
-
-_MOST_MEMORIES = 3  # for the constants, the arena and the fast memory
-_MOST_PORTS = max(npu.ports("sram") + npu.ports("ext") for npu in NPUS.values())
-# Everything above but the patterns. Passing an array to a kernel costs a count of references, and a record does not.
-BUS = _record(
-    "turns",  # how many bursts have gone out
-    channels=(CHANNEL, len(CHANNELS)),
-    ports=(PORT, _MOST_PORTS),
-    memories=(MEMORY, _MOST_MEMORIES),
-)
-
-# The places in the array of cycles through which `advance` and its caller speak.
-NOW = 0
-HORIZON = 1
-END = 2  # of a transfer
-SENT = 3  # its last data crosses the port, which only a write needs
-DUE = 4  # there is more to do
-TIMES = 5
-
-
 @kernel
-def advance(state: np.ndarray, patterns: np.ndarray, times: np.ndarray) -> int:
-    """Issues bursts from NOW up to the HORIZON, and stops early once it knows when a transfer ends.
+def advance(
+    state: np.ndarray,
+    clock: np.ndarray,
+    agenda: np.ndarray,
+    patterns: np.ndarray,
+    traffic: np.ndarray,
+    held: np.ndarray,
+) -> int:
+    """Goes on to the next event that concerns a unit. Returns its line, or CLOCK if it is in the clock's queue.
 
-    `state` holds one BUS record. It fills in the rest of `times`, and returns that transfer's channel or NO_CHANNEL.
+    `state` holds one BUS record, and `clock` is `Clock.shared`. The `agenda` has END records, with the earliest last.
+    For each of the `patterns`, it fills in a TRAFFIC record and the cycles for which a board's memory is `held`.
     """
-    channel, times[END], times[SENT], times[DUE] = _advance(state[0], patterns, times[NOW], times[HORIZON])
-    return channel
-
-
-@kernel
-def _advance(bus: Record, patterns: np.ndarray, now: int, horizon: int) -> tuple[int, int, int, int]:
+    bus = state[0]
     for index in range(len(bus.channels)):  # catch up with what the units have asked for
         channel = bus.channels[index]
-        if _lacks_burst(channel):
-            _cut_burst(channel, patterns[channel.pattern])
-        end = _drain(channel)
-        if end != NEVER:
-            return index, end, end, AT_ONCE
+        if channel.asked_pace != NOT_ASKED:
+            _start_taking(channel, bus.lines[index], bus.report[NOW])
+        if _lacks_burst(channel) or _can_drain(channel):
+            _keep_up(bus, index, clock, agenda, patterns)
 
     while True:
-        winner, time = _arbitrate(bus, now)
-        if winner == NO_CHANNEL or time > horizon:
-            return NO_CHANNEL, NEVER, NEVER, time
-        channel = bus.channels[winner]
-        bus.turns += 1
-        channel.last_turn = bus.turns
+        winner, time = _arbitrate(bus, bus.report[NOW])
+        while bus.ends and agenda[bus.ends - 1].cycle < time and _precedes_queue(agenda[bus.ends - 1], clock):
+            bus.ends -= 1
+            if _come_to(bus, agenda[bus.ends]):
+                return agenda[bus.ends].line
+        if time > clock[NEXT_CYCLE]:
+            bus.report[NOW] = clock[NEXT_CYCLE]
+            return CLOCK
+        number = bus.channels[winner].pattern
+        held[number] += _issue(bus, bus.channels[winner], patterns[number], traffic[number], time)
+        _keep_up(bus, winner, clock, agenda, patterns)
 
-        port = bus.ports[channel.burst_port]
-        side = port.sides[channel.is_write]
-        _use_cap(bus.ports[port.throttled_by].throttle, time, channel.burst_beats)
+
+@kernel
+def _start_taking(channel: Record, line: Record, now: int) -> None:
+    """A unit has asked for the data of the next transfer."""
+    channel.drain_requested += 1
+    channel.drain_start = now
+    channel.cycles_per_byte = channel.asked_pace
+    channel.asked_pace = NOT_ASKED
+    line.awaited = channel.drain_requested
+
+
+@kernel
+def _keep_up(bus: Record, index: int, clock: np.ndarray, agenda: np.ndarray, patterns: np.ndarray) -> None:
+    """Cuts a channel's next burst, and lets the unit take what it can. That may settle when transfers end."""
+    channel = bus.channels[index]
+    sent = bus.ports[channel.burst_port].sides[channel.is_write].data_free  # of the burst that went out last
+    if _lacks_burst(channel):
         pattern = patterns[channel.pattern]
-        served = AT_ONCE
-        if pattern.memory != NO_MEMORY:
-            served = _serve(bus.memories[pattern.memory], pattern, time, channel.burst_beats * channel.bus_bytes)
-        arrival = _transact(side, time, channel.burst_beats, channel.is_write, served)
-        _note_burst(channel, pattern, time, arrival)
+        _cut_burst(channel, pattern, bus.regions[pattern.region])
 
-        if _lacks_burst(channel):
-            _cut_burst(channel, patterns[channel.pattern])
-        end = _drain(channel)
-        if end != NEVER:
-            return winner, end, side.data_free, AT_ONCE
+    while _can_drain(channel):
+        burst = channel.bursts[_in_ring(channel.undrained)]
+        pattern = patterns[burst.pattern]
+        _drain(channel, burst, pattern.cycles_per_kib)
+        if burst.ends_transfer:
+            channel.last_end = max(burst.freed - pattern.spare_beats, channel.last_end, bus.report[NOW])
+            if index == OFM:
+                _put_on_agenda(bus, clock, agenda, sent, OFM_SENT, burst.pattern, channel.drained)
+            _put_on_agenda(bus, clock, agenda, channel.last_end, index, burst.pattern, channel.drained)
+            channel.drained += 1
+
+
+@kernel
+def _put_on_agenda(
+    bus: Record, clock: np.ndarray, agenda: np.ndarray, cycle: int, line: int, pattern: int, transfer: int
+) -> None:
+    place = bus.ends
+    while place and agenda[place - 1].cycle <= cycle:
+        agenda[place] = agenda[place - 1]
+        place -= 1
+    end = agenda[place]
+    end.cycle = cycle
+    end.number = clock[NUMBERED]
+    end.line = line
+    end.pattern = pattern
+    end.transfer = transfer
+    bus.ends += 1
+    clock[NUMBERED] += 1
+
+
+@kernel
+def _precedes_queue(end: Record, clock: np.ndarray) -> bool:
+    return end.cycle < clock[NEXT_CYCLE] or (end.cycle == clock[NEXT_CYCLE] and end.number < clock[NEXT_NUMBER])
+
+
+@kernel
+def _come_to(bus: Record, end: Record) -> bool:
+    """Moves the time on to an end, and counts it. True if someone waits for it."""
+    bus.report[NOW] = end.cycle
+    bus.report[PATTERN_NUMBER] = end.pattern
+    bus.report[TRANSFER_NUMBER] = end.transfer
+    line = bus.lines[end.line]
+    line.ended += 1
+    return line.ended == line.awaited
+
+
+@kernel
+def _issue(bus: Record, channel: Record, pattern: Record, traffic: Record, time: int) -> float:
+    """The channel's next burst goes out. Returns the cycles for which it holds a board's memory."""
+    bus.turns += 1
+    channel.last_turn = bus.turns
+    port = bus.ports[channel.burst_port]
+    _use_cap(bus.ports[port.throttled_by].throttle, time, channel.burst_beats)
+
+    held = 0.0
+    served = _AT_ONCE
+    if channel.burst_memory != NO_MEMORY:
+        memory = bus.memories[channel.burst_memory]
+        held = _holding_time(memory, channel.burst_beats << channel.beat_bits)
+        served = _serve(memory, time, held)
+    arrival = _transact(port.sides[channel.is_write], time, channel.burst_beats, channel.is_write, served)
+    _note_burst(channel, pattern, traffic, time, arrival)
+    return held
+
+
+@kernel
+def _in_ring(number: int) -> int:
+    return _offset_in(number, RING)
 
 
 @kernel
@@ -230,18 +174,19 @@ def _lacks_burst(channel: Record) -> bool:
 
 
 @kernel
-def _cut_burst(channel: Record, pattern: Record) -> None:
+def _cut_burst(channel: Record, pattern: Record, region: Record) -> None:
     """Works out the channel's next burst: the rest of the run, up to the next multiple of the longest burst."""
-    address = pattern.address + channel.run_offset
+    address = region.base + pattern.address + channel.run_offset
     address += channel.inner * pattern.inner_stride
     address += channel.middle * pattern.middle_stride
     address += channel.outer * pattern.outer_stride
 
-    to_boundary = pattern.longest_burst - _offset_in(address, pattern.longest_burst)
-    channel.burst_bytes = min(pattern.length - channel.run_offset, to_boundary)
-    from_first_beat = _offset_in(address, channel.bus_bytes) + channel.burst_bytes
-    channel.burst_beats = (from_first_beat + channel.bus_bytes - 1) // channel.bus_bytes
-    channel.burst_port = pattern.first_port + _hashed_port(address, pattern.port_count)
+    longest = min(channel.longest_burst, region.longest_burst)
+    channel.burst_bytes = min(pattern.length - channel.run_offset, longest - _offset_in(address, longest))
+    last_address = address + channel.burst_bytes - 1
+    channel.burst_beats = (last_address >> channel.beat_bits) - (address >> channel.beat_bits) + 1
+    channel.burst_port = region.first_port + _hashed_port(address, region.port_count)
+    channel.burst_memory = region.memory
     channel.buffer_beats = pattern.buffer_beats
     _limit_in_flight(channel, pattern.most_beats_in_flight)
 
@@ -266,13 +211,13 @@ def _hashed_port(address: int, port_count: int) -> int:
 def _limit_in_flight(channel: Record, most_beats: int) -> None:
     """Holds the next burst until so many earlier ones are back that it is within the channel's own limits."""
     if 0 < channel.most_bursts_in_flight <= channel.issued_bursts:
-        blocking = channel.bursts[(channel.issued_bursts - channel.most_bursts_in_flight) % RING]
+        blocking = channel.bursts[_in_ring(channel.issued_bursts - channel.most_bursts_in_flight)]
         channel.ready = max(channel.ready, blocking.arrival + channel.return_latency)
     if most_beats:
         beats = channel.burst_beats
         remembered = min(channel.issued_bursts, RING - 1)
         for age in range(1, remembered + 1):
-            earlier = channel.bursts[(channel.issued_bursts - age) % RING]
+            earlier = channel.bursts[_in_ring(channel.issued_bursts - age)]
             beats += earlier.beats
             if beats > most_beats:
                 channel.ready = max(channel.ready, earlier.arrival + channel.return_latency)
@@ -288,7 +233,7 @@ def _has_room(channel: Record) -> bool:
     while channel.held_beats and channel.held_beats + channel.burst_beats > channel.buffer_beats:
         if channel.oldest == channel.undrained:
             return False
-        oldest = channel.bursts[channel.oldest % RING]
+        oldest = channel.bursts[_in_ring(channel.oldest)]
         channel.ready = max(channel.ready, oldest.freed)
         channel.held_beats -= oldest.beats
         channel.oldest += 1
@@ -301,7 +246,7 @@ def _side_free(side: Record, time: int) -> int:
     time = max(time, side.address_free)
     if side.issued_bursts >= side.most_outstanding:
         blocking = side.issued_bursts - side.most_outstanding
-        time = max(time, side.completions[blocking % RING])
+        time = max(time, side.completions[_in_ring(blocking)])
     return time
 
 
@@ -329,9 +274,9 @@ def _period_start(throttle: Record, time: int) -> int:
 
 @kernel
 def _arbitrate(bus: Record, now: int) -> tuple[int, int]:
-    """The channel whose burst goes next, and when. NO_CHANNEL and NEVER if no channel has one that can go."""
-    winner = NO_CHANNEL
-    earliest = NEVER
+    """The channel whose burst goes next, and when. _NO_CHANNEL and _NEVER if no channel has one that can go."""
+    winner = _NO_CHANNEL
+    earliest = _NEVER
     for index in range(len(bus.channels)):
         channel = bus.channels[index]
         if channel.issued == channel.requested or not _has_room(channel):
@@ -359,11 +304,14 @@ def _use_cap(throttle: Record, time: int, beats: int) -> None:
 
 
 @kernel
-def _serve(memory: Record, pattern: Record, time: int, nbytes: int) -> int:
-    """The memory takes the burst that goes out at `time` after all earlier ones. Returns when its answer is back."""
+def _holding_time(memory: Record, nbytes: int) -> float:
     transfers = (8 * nbytes + memory.transfer_bits - 1) // memory.transfer_bits
-    held = memory.overhead + transfers * memory.transfer_cycles
-    pattern.held += held
+    return memory.overhead + transfers * memory.transfer_cycles
+
+
+@kernel
+def _serve(memory: Record, time: int, held: float) -> int:
+    """The memory takes the burst that goes out at `time` after all earlier ones. Returns when its answer is back."""
     memory.free = max(memory.free, time) + held
     return int(np.ceil(memory.free + memory.latency - _ROUNDING_ERROR))
 
@@ -381,24 +329,24 @@ def _transact(side: Record, time: int, beats: int, is_write: int, served: int) -
     else:
         side.data_free = max(max(side.data_free, time + side.latency) + beats, served + side.latency)
         done = side.data_free
-    side.completions[side.issued_bursts % RING] = done
+    side.completions[_in_ring(side.issued_bursts)] = done
     side.issued_bursts += 1
     return done
 
 
 @kernel
-def _note_burst(channel: Record, pattern: Record, time: int, arrival: int) -> None:
+def _note_burst(channel: Record, pattern: Record, traffic: Record, time: int, arrival: int) -> None:
     """Enters the burst that went out at `time` in its pattern's totals and its channel's buffer."""
-    if not pattern.bursts:
-        pattern.start = time
-    pattern.end = max(pattern.end, arrival)
-    pattern.beats += channel.burst_beats
-    pattern.bursts += 1
+    if not traffic.bursts:
+        traffic.start = time
+    traffic.end = max(traffic.end, arrival)
+    traffic.beats += channel.burst_beats
+    traffic.bursts += 1
 
-    burst = channel.bursts[channel.issued_bursts % RING]
+    burst = channel.bursts[_in_ring(channel.issued_bursts)]
     burst.bytes = channel.burst_bytes
     burst.beats = channel.burst_beats
-    burst.cycles_per_kib = pattern.cycles_per_kib
+    burst.pattern = channel.pattern
     burst.arrival = arrival
     burst.ends_transfer = _move_generator(channel, pattern)
 
@@ -445,19 +393,12 @@ def _can_drain(channel: Record) -> bool:
 
 
 @kernel
-def _drain(channel: Record) -> int:
-    """The unit takes what it can from the buffer. Returns when that ends a transfer, or else NEVER."""
-    while _can_drain(channel):
-        burst = channel.bursts[channel.undrained % RING]
-        channel.undrained += 1
-
-        last_beat = burst.arrival + channel.return_latency
-        first_beat = last_beat - burst.beats
-        begin = max(channel.drain_clock, channel.drain_start, first_beat)
-        cycles_per_byte = max(channel.cycles_per_byte, burst.cycles_per_kib / _KIB)
-        channel.drain_clock = max(begin + burst.bytes * cycles_per_byte, last_beat)
-        burst.freed = np.ceil(channel.drain_clock - _ROUNDING_ERROR)
-        if burst.ends_transfer:
-            channel.drained += 1
-            return burst.freed
-    return NEVER
+def _drain(channel: Record, burst: Record, cycles_per_kib: int) -> None:
+    """The unit takes the next burst from the buffer, at its own pace or the pattern's, whichever is slower."""
+    channel.undrained += 1
+    last_beat = burst.arrival + channel.return_latency
+    first_beat = last_beat - burst.beats
+    begin = max(channel.drain_clock, channel.drain_start, first_beat)
+    cycles_per_byte = max(channel.cycles_per_byte, cycles_per_kib / _KIB)
+    channel.drain_clock = max(begin + burst.bytes * cycles_per_byte, last_beat)
+    burst.freed = np.ceil(channel.drain_clock - _ROUNDING_ERROR)

@@ -1,123 +1,138 @@
 """The DMA channels, as the units use them. Each carries out its transfers in the order of the schedule.
 
-A unit asks for "the next transfer" and gets an event. The bursts are timed by `axi`, and once that knows when
-the transfer ends, the bus calls `end_oldest`, which gives the event its time.
+A unit asks for "the next transfer". `axi` times the bursts, and counts the transfers' ends on *lines*. When time has
+come to an end that a unit waits for, the bus calls `report` on that line.
 """
 
-from collections import deque
+from collections.abc import Callable
 from typing import cast
 
 import numpy as np
+from simpy.events import Event
 
-from npusim.hw.diagram import Cause
+from npusim.hw.diagram import Cause, Unit
 from npusim.hw.engine.clock import Clock, Delay
 from npusim.hw.engine.progress import Progress
-from npusim.hw.memory import axi
+from npusim.hw.memory.state import NOW, PATTERN_NUMBER, TRANSFER_NUMBER
 
 
-class Requests:
-    """The fields of the `axi.CHANNEL` records that units write, each indexed by channel.
+class Wires:
+    """The parts of the bus's state that the channels use, as memoryviews, which Python indexes faster than arrays."""
 
-    They are memoryviews, which Python indexes faster than arrays.
-    """
-
-    def __init__(self, channels: np.ndarray) -> None:
+    def __init__(self, state: np.ndarray, steps: np.ndarray) -> None:
+        (channels,) = state["channels"]
+        (lines,) = state["lines"]
+        (report,) = state["report"]
         self.requested = channels["requested"].data
-        self.drain_requested = channels["drain_requested"].data
-        self.drain_start = channels["drain_start"].data
-        self.cycles_per_byte = cast("memoryview[float]", channels["cycles_per_byte"].data)
-        self.due = axi.NEVER  # the cycle at which `axi` next has something to do
+        self.asked_pace = cast("memoryview[float]", channels["asked_pace"].data)
+        self.ended = lines["ended"].data
+        self.awaited = lines["awaited"].data
+        self.report = report.data
+        self.steps = steps.data  # by pattern
 
 
-class Channel:
-    def __init__(self, clock: Clock, requests: Requests, index: int, last_patterns: list[int]) -> None:
-        """`last_patterns` has, for each of its transfers, the number of the pattern that ends it."""
+class PacedChannel:
+    """It reads ahead into its buffer, where the data stays until a unit takes it, one transfer at a time."""
+
+    _taking: Delay
+
+    def __init__(self, clock: Clock, wires: Wires, index: int) -> None:
         self._clock = clock
-        self._requests = requests
+        self._wires = wires
         self._index = index
-        self._last_patterns = iter(last_patterns)
-        self._awaited: deque[Delay] = deque()  # the transfers whose end is not known yet, oldest first
-
-    def end_oldest(self, end: int, sent: int) -> None:
-        """The oldest transfer ends at `end`, and its last data crosses the port at `sent`."""
-        delay = self._awaited.popleft()
-        delay.pattern = next(self._last_patterns)
-        self._clock.end_at(delay, end)
-
-
-class PacedChannel(Channel):
-    """It reads ahead into its buffer, where the data stays until a unit takes it."""
 
     def prefetch(self, transfers: int) -> None:
         """Lets it read that many more transfers, as far as its buffer has room."""
-        if transfers:
-            self._requests.requested[self._index] += transfers
-            self._requests.due = axi.AT_ONCE
+        self._wires.requested[self._index] += transfers
 
     def consume(self, size: int, cycles: int, step: int, cause: Cause) -> Delay:
         """Works for `cycles` while taking the next transfer, of `size` bytes, at an even pace. 0 bytes take none."""
         if not size:
             return self._clock.work(cycles, step, cause)
-        return self._drain(cycles / size, step, cycles, cause)
+        self._wires.asked_pace[self._index] = cycles / size
+        self._taking = Delay(self._clock, step, cycles, cause)
+        return self._taking
 
     def take(self, step: int) -> Delay:
         """Takes the next transfer at the pace that the schedule gave it."""
-        return self._drain(0.0, step, 0, None)
+        self._wires.asked_pace[self._index] = 0.0
+        self._taking = Delay(self._clock, step, 0, None)
+        return self._taking
 
-    def _drain(self, cycles_per_byte: float, step: int, work: int, cause: Cause | None) -> Delay:
-        clock = self._clock
-        requests = self._requests
-        requests.drain_requested[self._index] += 1
-        requests.drain_start[self._index] = clock.cycle
-        requests.cycles_per_byte[self._index] = cycles_per_byte
-        requests.due = axi.AT_ONCE
-        delay = Delay(clock, clock.last_delay, step, work, cause)
-        self._awaited.append(delay)
-        return delay
+    def report(self) -> None:
+        report = self._wires.report
+        self._taking.pattern = report[PATTERN_NUMBER]
+        self._clock.end(self._taking, report[NOW])
 
 
-class FreeChannel(Channel):
+class Ends:
+    """A count of a channel's transfers that have come to some end. Only the ends that someone waits for are events."""
+
+    def __init__(self, clock: Clock, wires: Wires, line: int, asked_after: list[Delay | None], what: str) -> None:
+        self._clock = clock
+        self._wires = wires
+        self._line = line
+        self._asked_after = asked_after
+        self._progress = Progress(clock, what)
+        self._actions: dict[int, list[Callable[[], None]]] = {}  # by the count that someone waits for
+
+    def reach(self, count: int, unit: Unit) -> tuple[Event, ...]:
+        """As `Progress.reach` does."""
+        if count <= self._wires.ended[self._line]:
+            return ()
+        self._await(count)
+        return self._progress.reach(count, unit)
+
+    def then(self, count: int, action: Callable[[], None]) -> None:
+        """Calls `action` once the count is reached, after the units that waited for it."""
+        if count <= self._wires.ended[self._line]:
+            action()
+        else:
+            self._await(count).append(action)
+
+    def stall_of(self, unit: Unit) -> int:
+        return self._progress.stall_of(unit)
+
+    def report(self) -> None:
+        report = self._wires.report
+        pattern = report[PATTERN_NUMBER]
+        delay = Delay(self._clock, self._wires.steps[pattern], 0, None)
+        delay.before = self._asked_after[report[TRANSFER_NUMBER]]
+        delay.pattern = pattern
+        self._clock.end(delay, report[NOW])
+
+        count = self._wires.ended[self._line]
+        actions = self._actions.pop(count)
+        self._wires.awaited[self._line] = min(self._actions, default=0)
+        self._progress.count = count - 1
+        self._progress.add()
+        for action in actions:
+            action()
+
+    def _await(self, count: int) -> list[Callable[[], None]]:
+        actions = self._actions.setdefault(count, [])
+        self._wires.awaited[self._line] = min(self._actions)
+        return actions
+
+
+class FreeChannel:
     """It moves data as fast as the ports allow."""
 
-    def transfer(self, step: int) -> Delay:
-        """Starts the next transfer. The event comes with its last data, or with the response to its last write."""
-        self._requests.requested[self._index] += 1
-        self._requests.due = axi.AT_ONCE
-        delay = Delay(self._clock, self._clock.last_delay, step, 0, None)
-        self._awaited.append(delay)
-        return delay
+    def __init__(self, clock: Clock, wires: Wires, index: int, name: str) -> None:
+        self._clock = clock
+        self._wires = wires
+        self._index = index
+        self._asked_after: list[Delay | None] = []  # for each transfer, the delay that led to it
+        self.started = 0  # transfers
+        # A read has ended once its data is there, and a write once memory has answered.
+        self.ended = self.ends_on(index, f"the {name} channel")
 
+    def ends_on(self, line: int, what: str) -> Ends:
+        return Ends(self._clock, self._wires, line, self._asked_after, what)
 
-class CopyReadChannel(FreeChannel):
-    """The DMA engine can start to write before the end of a read."""
-
-    def __init__(self, clock: Clock, requests: Requests, index: int, last_patterns: list[int]) -> None:
-        super().__init__(clock, requests, index, last_patterns)
-        self._early: deque[int] = deque()  # for each awaited transfer
-
-    def transfer(self, step: int, early: int = 0) -> Delay:
-        """The event comes `early` cycles before the transfer's end."""
-        self._early.append(early)
-        return super().transfer(step)
-
-    def end_oldest(self, end: int, sent: int) -> None:
-        if early := self._early.popleft():
-            end = max(end - early, self._clock.cycle)
-        super().end_oldest(end, sent)
-
-
-class OfmChannel(FreeChannel):
-    """A part of the output buffer is free once its data is sent, which is before memory answers."""
-
-    def __init__(self, clock: Clock, requests: Requests, index: int, last_patterns: list[int]) -> None:
-        super().__init__(clock, requests, index, last_patterns)
-        self.sent = Progress(clock, "the ofm channel to send its data")
-
-    def end_oldest(self, end: int, sent: int) -> None:
-        answered = self._awaited.popleft()
-        answered.pattern = next(self._last_patterns)
-        sending = Delay(self._clock, answered.before, answered.step, 0, None)
-        sending.pattern = answered.pattern
-        sending.callbacks.append(self.sent.add)
-        self._clock.end_at(sending, sent)
-        self._clock.end_at(answered, end)
+    def start_next(self) -> int:
+        """Returns the count of ends that this transfer will bring."""
+        self._asked_after.append(self._clock.last_delay)
+        self.started += 1
+        self._wires.requested[self._index] = self.started
+        return self.started

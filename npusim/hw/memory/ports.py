@@ -9,7 +9,7 @@ from npudriver.npus import Npu
 from npusim.boards.board import BoardMemory
 from npusim.boards.parameters import Parameters
 from npusim.boards.system import PORTS, System, shares_cap
-from npusim.hw.memory import axi
+from npusim.hw.memory.state import READ, WRITE
 
 
 def ports_of(npu: Npu, kind: str) -> range:
@@ -21,7 +21,7 @@ def ports_of(npu: Npu, kind: str) -> range:
 def set_up_ports(
     states: np.ndarray, npu: Npu, parameters: Parameters, system: System, limits: Mapping[str, AxiLimits]
 ) -> None:
-    """Fills in the `axi.PORT` record of each port."""
+    """Fills in the `state.PORT` record of each port."""
     for kind in PORTS:
         memory = system.port(kind)
         on_the_way = memory.path_latency + parameters.bus_latency
@@ -35,17 +35,17 @@ def set_up_ports(
             throttle["pulse_on"] = memory.pulse_on
             throttle["cap"] = memory.bandwidth_cap
 
-            reads = port["sides"][axi.READ]
+            reads = port["sides"][READ]
             reads["latency"] = memory.read_latency + on_the_way
             reads["most_outstanding"] = _tighter(limits[kind].reads, memory.max_reads)
 
-            writes = port["sides"][axi.WRITE]
+            writes = port["sides"][WRITE]
             writes["latency"] = memory.write_latency + on_the_way
             writes["most_outstanding"] = _tighter(limits[kind].writes, memory.max_writes)
 
 
 def set_up_memories(states: np.ndarray, memories: Sequence[BoardMemory], clock: float) -> None:
-    """Fills in the `axi.MEMORY` record of each, for an NPU with that clock."""
+    """Fills in the `state.MEMORY` record of each, for an NPU with that clock."""
     for state, memory in zip(states, memories, strict=False):
         state["transfer_bits"] = memory.width
         state["transfer_cycles"] = clock / memory.transfers_per_second

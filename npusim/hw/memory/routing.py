@@ -10,9 +10,9 @@ from npudriver.errors import Fault
 from npudriver.isa.registers import REGIONS
 from npudriver.npus import Npu
 from npusim.boards.board import BoardMemory
-from npusim.hw.memory import axi
+from npusim.boards.system import PORTS
 from npusim.hw.memory.ports import ports_of
-from npusim.hw.memory.transfers import COMMAND_REGION
+from npusim.hw.memory.state import COMMAND_REGION, NO_MEMORY
 
 
 @dataclass(frozen=True)
@@ -29,22 +29,19 @@ class Routing:
         return list(dict.fromkeys(self.memories.values()))
 
 
-def routed(scheduled: np.ndarray, npu: Npu, routing: Routing) -> np.ndarray:
-    """A copy of the `axi.PATTERN` records, with bus addresses and ports in place of offsets into regions."""
-    patterns = scheduled.view(np.int64).copy().view(scheduled.dtype)  # NumPy copies records slowly, field by field
-    regions = patterns["region"].copy()
+def set_up_regions(states: np.ndarray, used: np.ndarray, npu: Npu, routing: Routing) -> None:
+    """Fills in the `state.REGION` record of each region whose number is among the `used`."""
     pointers = {**routing.bases, COMMAND_REGION: routing.stream}
-    for region in np.unique(regions).tolist():
-        if region not in pointers:
-            raise Fault(f"region {region} of {REGIONS} is not mapped", "bus_abort")
-        base = pointers[region]
+    for number in np.flatnonzero(np.bincount(used)).tolist():
+        if number not in pointers:
+            raise Fault(f"region {number} of {REGIONS} is not mapped", "bus_abort")
+        base = pointers[number]
         ports = ports_of(npu, base.port)
-        burst_limit = routing.limits[base.port].burst_bytes
-        in_region = regions == region
-        patterns["address"][in_region] += base.address
-        patterns["first_port"][in_region] = ports.start
-        patterns["port_count"][in_region] = len(ports)
         memory = routing.memories.get(base)
-        patterns["memory"][in_region] = routing.distinct_memories.index(memory) if memory else axi.NO_MEMORY
-        patterns["longest_burst"][in_region] = np.minimum(patterns["longest_burst"][in_region], burst_limit)
-    return patterns
+        region = states[number]
+        region["base"] = base.address
+        region["longest_burst"] = routing.limits[base.port].burst_bytes
+        region["port_kind"] = PORTS.index(base.port)
+        region["first_port"] = ports.start
+        region["port_count"] = len(ports)
+        region["memory"] = routing.distinct_memories.index(memory) if memory else NO_MEMORY

@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from npusim.boards.parameters import Parameters
-from npusim.hw.memory import axi
 from npusim.hw.memory.patterns import Pattern, Patterns
-from npusim.hw.tables import Column, Numbers, column, ends_run, parts, table_of
+from npusim.hw.memory.state import PATTERN, RING
+from npusim.hw.tables import Column, Numbers, column, ends_run, parts, picked, table_of
 from npusim.hw.timeline import CHANNELS
-from npusim.ops.types import INTERNAL
 
-COMMAND_REGION = INTERNAL + 1  # stands for the command stream, which lies in no region
 LONGEST_BURST = 256  # bytes
-_LARGEST_BUFFER = axi.RING - 1  # beats
+_LARGEST_BUFFER = RING - 1  # beats
 
 
 class ReadBuffer(NamedTuple):
@@ -34,75 +32,78 @@ class Transfer(NamedTuple):
 
     step: int
     patterns: Sequence[Pattern]
+    spare_beats: int = 0  # at its end, which nobody needs to wait for
 
 
 class TransferTable(NamedTuple):
-    patterns: np.ndarray  # `axi.PATTERN` records, one channel's after another's
+    patterns: np.ndarray  # PATTERN records, one channel's after another's
+    steps: Column  # of each
     by_channel: dict[str, slice]
 
+    @property
+    def regions(self) -> Column:
+        return self.patterns["region"]
 
-class _Limits(NamedTuple):
-    longest_burst: int
-    buffer: ReadBuffer
+
+def longest_burst(channel: str, parameters: Parameters) -> int:
+    return parameters.short_burst if channel in ("command", "scale") else LONGEST_BURST
+
+
+def _usual_buffers(parameters: Parameters) -> dict[str, ReadBuffer]:
+    scale_beats = min(parameters.scale_buffer + parameters.held_scales, _LARGEST_BUFFER)
+    return {
+        "command": ReadBuffer(parameters.command_buffer),
+        "ifm": ReadBuffer(parameters.ifm_buffer),
+        "weight": ReadBuffer(parameters.weight_buffer),
+        "scale": ReadBuffer(scale_beats, parameters.scales_in_flight),
+        "stream": ReadBuffer(parameters.stream_buffer),
+        "dma_read": ReadBuffer(parameters.dma_read_buffer),
+        # A write needs no read buffer.
+        "ofm": ReadBuffer(_LARGEST_BUFFER),
+        "dma_write": ReadBuffer(_LARGEST_BUFFER),
+    }
 
 
 class Transfers:
     """Each channel is given all its transfers at once."""
 
     def __init__(self, parameters: Parameters) -> None:
-        scale_beats = min(parameters.scale_buffer + parameters.held_scales, _LARGEST_BUFFER)
-        self._limits = {
-            "command": _Limits(parameters.short_burst, ReadBuffer(parameters.command_buffer)),
-            "ifm": _Limits(LONGEST_BURST, ReadBuffer(parameters.ifm_buffer)),
-            "weight": _Limits(LONGEST_BURST, ReadBuffer(parameters.weight_buffer)),
-            "scale": _Limits(parameters.short_burst, ReadBuffer(scale_beats, parameters.scales_in_flight)),
-            "stream": _Limits(LONGEST_BURST, ReadBuffer(parameters.stream_buffer)),
-            "dma_read": _Limits(LONGEST_BURST, ReadBuffer(parameters.dma_read_buffer)),
-            # A write needs no read buffer.
-            "ofm": _Limits(LONGEST_BURST, ReadBuffer(_LARGEST_BUFFER)),
-            "dma_write": _Limits(LONGEST_BURST, ReadBuffer(_LARGEST_BUFFER)),
-        }
-        self._fields: dict[str, dict[str, Numbers]] = {name: {"step": column([])} for name in CHANNELS}
-
-    def longest_burst(self, channel: str) -> int:
-        return self._limits[channel].longest_burst
+        self._usual_buffers = _usual_buffers(parameters)
+        self._steps = {name: column([]) for name in CHANNELS}
+        self._fields: dict[str, dict[str, Numbers]] = {name: {} for name in CHANNELS}
 
     def give(
-        self,
-        channel: str,
-        patterns: Patterns,
-        steps: Column,
-        buffers: ReadBuffer | None = None,
-        cycles_per_kib: Column | None = None,
+        self, channel: str, patterns: Patterns, steps: Column, buffers: ReadBuffer | None = None, **fields: Column
     ) -> None:
         """The other columns have a row for each owner of the patterns.
 
-        `buffers` replace the channel's usual read buffer, and `cycles_per_kib` is the pace of whoever takes the data.
+        `buffers` replace the channel's usual read buffer, and `fields` are those of PATTERN that are not to be 0.
         """
         owner = patterns.owner
-        longest_burst, usual = self._limits[channel]
+        buffer = self._usual_buffers[channel] if buffers is None else picked(buffers, owner)
+        self._steps[channel] = steps[owner]
         self._fields[channel] = {
             **patterns.table._asdict(),
-            "step": steps[owner],
             "ends_transfer": ends_run(owner),
-            "longest_burst": longest_burst,
-            "buffer_beats": usual.beats if buffers is None else buffers.beats[owner],
-            "most_beats_in_flight": usual.beats_in_flight if buffers is None else buffers.beats_in_flight[owner],
-            "cycles_per_kib": 0 if cycles_per_kib is None else cycles_per_kib[owner],
+            "buffer_beats": buffer.beats,
+            "most_beats_in_flight": buffer.beats_in_flight,
+            **{name: values[owner] for name, values in fields.items()},
         }
 
     def give_listed(self, channel: str, transfers: Sequence[Transfer]) -> None:
-        owner, _ = parts(column(len(transfer.patterns) for transfer in transfers))
-        table = table_of(Pattern, (pattern for transfer in transfers for pattern in transfer.patterns))
-        self.give(channel, Patterns(owner, table), column(transfer.step for transfer in transfers))
+        owner, _ = parts(column(len(each.patterns) for each in transfers))
+        table = table_of(Pattern, (pattern for each in transfers for pattern in each.patterns))
+        steps = column(each.step for each in transfers)
+        self.give(channel, Patterns(owner, table), steps, spare_beats=column(each.spare_beats for each in transfers))
 
     def table(self) -> TransferTable:
-        records = np.zeros(sum(len(fields["step"]) for fields in self._fields.values()), axi.PATTERN)
+        steps = np.concatenate(list(self._steps.values()))
+        records = np.zeros(len(steps), PATTERN)
         by_channel = {}
         start = 0
         for channel, fields in self._fields.items():
-            own = by_channel[channel] = slice(start, start + len(fields["step"]))
+            own = by_channel[channel] = slice(start, start + len(self._steps[channel]))
             for name, values in fields.items():
                 records[name][own] = values
             start = own.stop
-        return TransferTable(records, by_channel)
+        return TransferTable(records, steps, by_channel)

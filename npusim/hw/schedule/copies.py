@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from npudriver import limits
+from npusim.boards.parameters import Parameters
 from npusim.hw.memory.patterns import Pattern, spans
 from npusim.hw.memory.transfers import LONGEST_BURST, Transfer
 from npusim.hw.schedule.tasks import DmaTask
@@ -17,7 +18,8 @@ class Copy(NamedTuple):
     writes: list[Transfer]
 
 
-def cut_copy(step: int, dma: Dma, piece_bytes: int) -> Copy:
+def cut_copy(step: int, dma: Dma, parameters: Parameters) -> Copy:
+    piece_bytes = parameters.dma_piece
     if not dma.nbytes:
         return Copy(DmaTask(step, reads=0, writes=()), [], [])
     limits.require_within(dma.nbytes // piece_bytes, limits.BLOCKS, "the number of pieces in a DMA transfer")
@@ -32,7 +34,7 @@ def cut_copy(step: int, dma: Dma, piece_bytes: int) -> Copy:
         reads[0].insert(0, Pattern(index_table.region, index_table.start, index_table.length))
 
     writes = [1] * len(reads)
-    spare_bytes = []
+    spare_bytes = [0] * len(reads)
     if _is_one_row(dma) and piece_bytes <= LONGEST_BURST:  # each side is cut at its own bursts, which need not line up
         read_ends = _piece_ends(dma, dma.source, piece_bytes)
         write_ends = _piece_ends(dma, dma.target, piece_bytes)
@@ -42,17 +44,13 @@ def cut_copy(step: int, dma: Dma, piece_bytes: int) -> Copy:
             pairs = zip(read_ends, released, strict=True)
             spare_bytes = [_spare_bytes(read_end, numbers, write_ends) for read_end, numbers in pairs]
 
-    task = DmaTask(
-        step,
-        reads=len(reads) if from_memory else 0,
-        writes=writes if to_memory else (),
-        spare_bytes=spare_bytes,
-    )
-    return Copy(
-        task,
-        reads=[Transfer(step, patterns) for patterns in reads] if from_memory else [],
-        writes=[Transfer(step, [piece]) for piece in _pieces(dma, dma.target, piece_bytes)] if to_memory else [],
-    )
+    copy = Copy(DmaTask(step, reads=len(reads) if from_memory else 0, writes=writes if to_memory else ()), [], [])
+    if from_memory:
+        for patterns, spare in zip(reads, spare_bytes, strict=True):
+            copy.reads.append(Transfer(step, patterns, spare_beats=spare // parameters.bus_bytes))
+    if to_memory:
+        copy.writes.extend(Transfer(step, [piece]) for piece in _pieces(dma, dma.target, piece_bytes))
+    return copy
 
 
 def _is_one_row(dma: Dma) -> bool:

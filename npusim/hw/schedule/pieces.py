@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npusim.hw.memory.patterns import Box, box_patterns, stream_patterns
-from npusim.hw.memory.transfers import Transfers
+from npusim.hw.memory.transfers import Transfers, longest_burst
 from npusim.hw.schedule import rates
 from npusim.hw.schedule.blocks import Blocks, Cells
 from npusim.hw.schedule.operations import Operations
@@ -81,7 +81,7 @@ def read_scales(ops: Operations, blocks: Blocks, pieces: Pieces, transfers: Tran
     depth = ops.shape.depth[op]
     first, last = pieces.box.front[readers] / depth, pieces.box.back[readers] / depth
     streams = [each.channel_scales.streams if each.channel_scales else () for each in ops.first]
-    patterns = stream_patterns(streams, op, first, last, transfers.longest_burst("scale")).owned_by(readers)
+    patterns = stream_patterns(streams, op, first, last, longest_burst("scale", ops.parameters)).owned_by(readers)
     transfers.give("scale", patterns, ops.step[pieces.op])
     return patterns.bytes_of_owners(len(pieces.op))
 

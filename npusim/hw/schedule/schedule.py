@@ -6,7 +6,8 @@ from npudriver.errors import Fault
 from npudriver.npus import Npu
 from npusim.boards.parameters import Parameters
 from npusim.hw.memory.patterns import Pattern
-from npusim.hw.memory.transfers import COMMAND_REGION, Transfer, Transfers
+from npusim.hw.memory.state import COMMAND_REGION
+from npusim.hw.memory.transfers import Transfer, Transfers
 from npusim.hw.schedule.copies import cut_copy
 from npusim.hw.schedule.kernels import cut_kernels
 from npusim.hw.schedule.operations import Chain
@@ -38,7 +39,7 @@ class Schedule:
         self.kernels = cut_kernels(_chains(steps), loads, npu, parameters, transfers)
         self.copies = _copies(steps, parameters, transfers)
         tasks = _tasks(steps, self.kernels, self.copies)
-        self.orders = _orders(steps, tasks, stream_bytes, transfers)
+        self.orders = _orders(steps, tasks, stream_bytes, parameters, transfers)
         self.transfers = transfers.table()
 
 
@@ -59,7 +60,7 @@ def _chains(steps: Sequence[Step]) -> list[Chain]:
 
 
 def _copies(steps: Sequence[Step], parameters: Parameters, transfers: Transfers) -> list[DmaTask]:
-    copies = [cut_copy(index, step, parameters.dma_piece) for index, step in enumerate(steps) if isinstance(step, Dma)]
+    copies = [cut_copy(index, step, parameters) for index, step in enumerate(steps) if isinstance(step, Dma)]
     transfers.give_listed("dma_read", [read for copy in copies for read in copy.reads])
     transfers.give_listed("dma_write", [write for copy in copies for write in copy.writes])
     return [copy.task for copy in copies]
@@ -76,7 +77,7 @@ def _tasks(steps: Sequence[Step], kernels: Sequence[KernelTask], copies: Sequenc
 
 
 def _orders(
-    steps: Sequence[Step], tasks: Sequence[Task | None], stream_bytes: int, transfers: Transfers
+    steps: Sequence[Step], tasks: Sequence[Task | None], stream_bytes: int, parameters: Parameters, transfers: Transfers
 ) -> list[Order]:
     """The sequencer fetches the stream in whole bursts, so its fetches run a little ahead of its parsing."""
     orders = []
@@ -88,7 +89,7 @@ def _orders(
             fetched = target
             parsed = target
         end = step.offset + _WORD_BYTES
-        burst_end = min(round_up(end, transfers.longest_burst("command")), stream_bytes)
+        burst_end = min(round_up(end, parameters.short_burst), stream_bytes)
         fetch_bytes = max(0, burst_end - fetched)
         if fetch_bytes:
             fetches.append(Transfer(index, [Pattern(COMMAND_REGION, fetched, fetch_bytes)]))

@@ -66,7 +66,6 @@ class DmaTask(NamedTuple):
     step: int
     reads: int  # transfers from memory
     writes: Sequence[int]  # for each piece that is read, the transfers to memory that it completes
-    spare_bytes: Sequence[int] = ()  # at the end of each read, which the first of those need not wait for
 
 
 Task = KernelTask | DmaTask | Control

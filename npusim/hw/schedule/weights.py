@@ -8,7 +8,7 @@ import numpy as np
 
 from npusim.boards.parameters import Parameters
 from npusim.hw.memory.patterns import stream_patterns
-from npusim.hw.memory.transfers import LONGEST_BURST, ReadBuffer, Transfers
+from npusim.hw.memory.transfers import LONGEST_BURST, ReadBuffer, Transfers, longest_burst
 from npusim.hw.schedule import rates
 from npusim.hw.schedule.jobs import Jobs
 from npusim.hw.schedule.operations import Operations
@@ -29,7 +29,7 @@ def cut_weights(ops: Operations, jobs: Jobs, loads: Mapping[int, WeightLoad], tr
     op = jobs.op[takers]
     start, end = _taken(ops, op, jobs.weight_share[takers])
 
-    patterns = stream_patterns(streams, op, start, end, transfers.longest_burst("weight"))
+    patterns = stream_patterns(streams, op, start, end, longest_burst("weight", ops.parameters))
     buffers = table_of(ReadBuffer, (_read_buffer(each, loads.get(each.offset), ops.parameters) for each in ops.first))
     transfers.give("weight", patterns, ops.step[op], picked(buffers, op))
 

@@ -8,38 +8,25 @@ Hands on: the end of the transfer, to the sequencer.
 
 from itertools import zip_longest
 
-from simpy.events import Event
-
 from npusim.hw.diagram import DMA_ENGINE
 from npusim.hw.engine.clock import Process
-from npusim.hw.schedule.tasks import DmaTask
 from npusim.hw.units.signals import Signals
 
 
 def dma_engine(npu: Signals) -> Process:
+    reader, writer = npu.bus.dma_read, npu.bus.dma_write
     for number, task in enumerate(npu.schedule.copies, 1):
         yield from npu.copies_issued.reach(number, DMA_ENGINE)
         start = npu.clock.cycle
         npu.starts[task.step] = start
 
-        last_write = None
-        for arrival, writes in zip_longest(_ask_for_pieces(npu, task), task.writes):
-            if arrival:
-                yield arrival
-            for _ in range(writes or 0):
-                last_write = npu.bus.dma_write.transfer(task.step)
-        if last_write:
-            yield last_write
+        reads = [reader.start_next() for _ in range(task.reads)]  # it asks for all the pieces at once
+        for read, writes in zip_longest(reads, task.writes, fillvalue=0):
+            yield from reader.ended.reach(read, DMA_ENGINE)
+            for _ in range(writes):
+                writer.start_next()
+        yield from writer.ended.reach(writer.started, DMA_ENGINE)
 
         npu.ends[task.step] = npu.clock.cycle
         npu.record(DMA_ENGINE, task.step, start, busy=npu.clock.cycle - start)
         npu.copies_done.add()
-
-
-def _ask_for_pieces(npu: Signals, task: DmaTask) -> list[Event]:
-    """Asks for all of them at once. Each event comes when enough of its piece is there for a write to start."""
-    arrivals: list[Event] = []
-    for spare_bytes in task.spare_bytes or [0] * task.reads:
-        spare_beats = spare_bytes // npu.parameters.bus_bytes
-        arrivals.append(npu.bus.dma_read.transfer(task.step, early=spare_beats))
-    return arrivals

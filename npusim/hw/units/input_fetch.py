@@ -20,6 +20,7 @@ from npusim.hw.units.signals import Signals
 def input_fetch(npu: Signals) -> Process:
     runs_ahead = not npu.schedule.npu.is_u85
     earlier_blocks = 0  # of all the operations before this one
+    written = 0  # of those, the ones that it has waited for
     for number, task in enumerate(npu.schedule.kernels, 1):
         first = task.fetches[0]
         yield from npu.kernels_issued.reach(number, INPUT_FETCH)
@@ -28,10 +29,9 @@ def input_fetch(npu: Signals) -> Process:
         blockdep = task.operations[0].blockdep
         for fetch in task.fetches:
             # BLOCKDEP blocks may still be unwritten at the first read, and one fewer at each later read.
-            unwritten = max(blockdep - fetch.block_read, 0)
-            stalled_since = npu.clock.cycle
-            yield from npu.blocks_written.reach(earlier_blocks - unwritten, INPUT_FETCH)
-            npu.stalls.blockdep += npu.clock.cycle - stalled_since
+            if written < earlier_blocks:
+                written = earlier_blocks - max(blockdep - fetch.block_read, 0)
+                yield from _until_written(npu, written)
 
             if fetch is first:
                 yield from _start(npu, task)
@@ -43,6 +43,12 @@ def input_fetch(npu: Signals) -> Process:
                 npu.bus.ifm.prefetch(1)
                 npu.inputs_asked.add()
         earlier_blocks += task.blocks
+
+
+def _until_written(npu: Signals, blocks: int) -> Process:
+    """A block counts as written when memory has answered its last write."""
+    yield from npu.blocks_done.reach(blocks, INPUT_FETCH)
+    yield from npu.bus.ofm.ended.reach(npu.writes_by_blocks[max(blocks, 0)], INPUT_FETCH)
 
 
 def _room_for(npu: Signals, fetch: Fetch) -> Process:

@@ -17,13 +17,8 @@ def mac_array(npu: Signals) -> Process:
     for number, task in enumerate(npu.schedule.kernels, 1):
         yield from npu.kernels_started.reach(number, MAC_ARRAY)
         for job in task.jobs:
-            stalled_since = clock.cycle
             yield from npu.inputs_arrived.reach(job.after_ifm_transfers, MAC_ARRAY)
-            npu.stalls.input += clock.cycle - stalled_since
-
-            stalled_since = clock.cycle
             yield from npu.pieces_done.reach(job.after_pieces, MAC_ARRAY)
-            npu.stalls.accumulators += clock.cycle - stalled_since
 
             start = clock.cycle
             yield decode_and_multiply(npu, job, task.step)

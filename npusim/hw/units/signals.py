@@ -1,7 +1,5 @@
 """What joins the units in one run: the clock, the bus, each other's progress, and the record of what they did."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from npusim.boards.system import System
@@ -12,18 +10,6 @@ from npusim.hw.memory.bus import Bus
 from npusim.hw.memory.routing import Routing
 from npusim.hw.schedule.schedule import Schedule
 from npusim.hw.timeline import SLICE
-
-
-@dataclass(slots=True)
-class Stalls:
-    """Cycles of waiting that the PMU counts."""
-
-    blockdep: int = 0  # the input fetch, for the blocks of the operation before
-    input: int = 0  # the MAC array, for the input buffer
-    accumulators: int = 0  # the MAC array, for the output unit to free them
-    sums: int = 0  # the output unit, for the MAC array
-    operands: int = 0  # the output unit, for the input buffer
-    output_buffer: int = 0  # the output unit, for room in it
 
 
 class Signals:
@@ -47,13 +33,13 @@ class Signals:
         self.inputs_arrived = Progress(clock, "the ifm channel")
         self.jobs_done = self.handed_on[MAC_ARRAY]
         self.pieces_done = self.handed_on[OUTPUT_UNIT]
-        self.blocks_written = Progress(clock, "an OFM block to be written")
+        self.blocks_done = Progress(clock, "the output unit to finish a block")
+        self.writes_by_blocks = [0]  # for each such count so far, the writes that carry those blocks
 
         # The record of the run.
         self.starts: dict[int, int] = {}  # the cycle, by step
         self.ends: dict[int, int] = {}
         self.passed: list[int] = []  # for each step so far, the cycle at which the sequencer went past it
-        self.stalls = Stalls()
         self._slices: dict[Unit, list[int]] = {unit: [] for unit in UNITS}  # SLICE fields, end to end
 
     def record(self, unit: Unit, step: int, start: int, busy: int) -> None:

@@ -6,14 +6,9 @@ import pytest
 import simpy
 
 from npusim.hw.diagram import DEPENDENCY, MAC, MAC_ARRAY, OUTPUT, OUTPUT_UNIT, SEQUENCER
-from npusim.hw.engine.clock import END_OF_TIME, Clock, Delay
+from npusim.hw.engine.clock import Clock, Delay
 from npusim.hw.engine.critical_path import walk_back
 from npusim.hw.engine.progress import Progress
-
-
-def run(clock):
-    while clock.next_cycle < END_OF_TIME:
-        clock.step()
 
 
 def test_processes_resume_when_and_in_the_order_that_simpy_resumes_them():
@@ -37,13 +32,13 @@ def test_processes_resume_when_and_in_the_order_that_simpy_resumes_them():
 
     plain, clock = simpy.Environment(), Clock()
     expected = resumptions(plain, plain.timeout, simpy.Environment.run)
-    assert resumptions(clock, lambda cycles: clock.work(cycles, 0, MAC), run) == expected
+    assert resumptions(clock, lambda cycles: clock.work(cycles, 0, MAC), Clock.run) == expected
     assert clock.cycle == plain.now > 0
 
 
 def test_a_delay_can_be_given_its_end_while_a_process_waits_for_it():
     clock = Clock()
-    transfer = Delay(clock, None, 0, 0, None)
+    transfer = Delay(clock, 0, 0, None)
     resumed = []
 
     def waiter():
@@ -51,10 +46,9 @@ def test_a_delay_can_be_given_its_end_while_a_process_waits_for_it():
         resumed.append(clock.cycle)
 
     clock.process(waiter())
-    run(clock)
+    clock.run()
     assert not resumed and not transfer.processed
-    clock.end_at(transfer, 7)
-    run(clock)
+    clock.end(transfer, 7)
     assert resumed == [7] and transfer.processed
 
 
@@ -67,7 +61,7 @@ def test_an_exception_in_a_process_ends_the_run():
 
     clock.process(broken())
     with pytest.raises(KeyError, match="lost"):
-        run(clock)
+        clock.run()
 
 
 def test_progress_resumes_a_waiter_at_its_count_and_before_the_counter_goes_on():
@@ -84,11 +78,13 @@ def test_progress_resumes_a_waiter_at_its_count_and_before_the_counter_goes_on()
             jobs.add()
             log.append("added")
 
-    for process in (waiter(2, OUTPUT_UNIT), waiter(3, SEQUENCER), waiter(0, MAC_ARRAY), counter()):
+    left_waiting = clock.process(waiter(3, SEQUENCER))
+    for process in (waiter(2, OUTPUT_UNIT), waiter(0, MAC_ARRAY), counter()):
         clock.process(process)
-    run(clock)
+    clock.run()
     assert log == [(0, 0), "added", (2, 10), "added"]
-    assert clock.waiting == {SEQUENCER: "jobs"}
+    assert left_waiting.target.what == "jobs"
+    assert (jobs.stall_of(OUTPUT_UNIT), jobs.stall_of(MAC_ARRAY)) == (10, 0)
 
 
 def test_the_critical_path_leaves_out_work_that_nothing_waited_for():
@@ -106,7 +102,7 @@ def test_the_critical_path_leaves_out_work_that_nothing_waited_for():
 
     clock.process(array())
     clock.process(output())
-    run(clock)
+    clock.run()
     path = walk_back(clock.last_delay)
     assert path.work == {(0, "mac"): 10, (1, "output"): 3}
     assert not len(path.waits)
