@@ -7,13 +7,12 @@ from functools import partial
 from npudriver.errors import Error
 from npusim.explore.advice.subject import Subject
 from npusim.explore.advice.trials import Measured, NotTried, Outcome, Trial
-from npusim.explore.advice.workers import Workers
+from npusim.explore.advice.workers import Meanwhile, Workers
 from npusim.support.text import counted, printable, size_text
 
 _log = logging.getLogger(__name__)
 
 OnTrial = Callable[[str], None]  # is told of each trial, in words, when its turn comes
-Meanwhile = Callable[[], object]  # the caller's own work, for while other processes run the trials
 
 
 class Bench:
@@ -45,9 +44,7 @@ class Bench:
         # The quick ones go last, so that the workers finish together.
         queue = sorted((trial for trial in listed if isinstance(trial, Trial)), key=self.base.keeps_streams_in)
         found: list[Outcome | NotTried] = []
-        with Workers([partial(self._measure, trial) for trial in queue]) as workers:
-            if meanwhile:
-                meanwhile()
+        with Workers([partial(self._measure, trial) for trial in queue], meanwhile) as workers:
             for trial in listed:
                 if isinstance(trial, NotTried):
                     found.append(trial)

@@ -5,7 +5,7 @@ from typing import Any
 
 from npusim.explore.advice import arena, plan
 from npusim.explore.advice.as_json import advice_entry
-from npusim.explore.advice.bench import Bench, Meanwhile, OnTrial
+from npusim.explore.advice.bench import Bench, OnTrial
 from npusim.explore.advice.channels import channel_trials
 from npusim.explore.advice.cuts import cut_trials, integer_input_trials
 from npusim.explore.advice.fallbacks import fallbacks_of
@@ -17,6 +17,7 @@ from npusim.explore.advice.places import place_trials, squeezes
 from npusim.explore.advice.subject import Subject
 from npusim.explore.advice.text import advice_text
 from npusim.explore.advice.trials import NotTried, Trial
+from npusim.explore.advice.workers import Meanwhile
 from npusim.explore.gates.budgets import limit_gate
 from npusim.simulator import Simulator
 from npusim.views.operator_totals import operator_totals

@@ -19,6 +19,7 @@ from npusim.support.cores import cores
 from npusim.support.logs import PACKAGES
 
 Value = TypeVar("Value")
+Meanwhile = Callable[[], object]  # the caller's own work, which no worker can share
 
 _MOST_WORKERS = 8  # since each holds a model and its schedule
 _TICKET = struct.Struct("H")  # a job's number
@@ -38,18 +39,21 @@ class Workers(Generic[Value]):
     if the job raises an exception.
     """
 
-    def __init__(self, jobs: Sequence[Callable[[], Value]]) -> None:
+    def __init__(self, jobs: Sequence[Callable[[], Value]], meanwhile: Meanwhile | None = None) -> None:
         self._jobs = jobs
+        self._meanwhile = meanwhile or (lambda: None)
         self._answers: dict[int, _Answer] = {}
         self._pipes: list[Connection] = []  # from the workers that are still at work
 
     def __enter__(self) -> "Workers[Value]":
+        """The last worker starts only once the caller has done its own work, which takes a core."""
         count = min(cores(), len(self._jobs), _MOST_WORKERS)
-        with ExitStack() as started:
-            if count > 1 and _may_fork():
-                with suppress(OSError), _tickets(len(self._jobs)) as tickets:  # the system may refuse a process
-                    for _ in range(count):
-                        self._start_one(tickets, started)
+        with ExitStack() as started, _tickets(len(self._jobs)) as tickets:
+            for _ in range(count - 1):
+                self._start_one(tickets, started)
+            self._meanwhile()
+            if self._pipes:
+                self._start_one(tickets, started)
             self._started = started.pop_all()
         return self
 
@@ -78,9 +82,11 @@ class Workers(Generic[Value]):
                 self._answers[answer.number] = answer
 
     def _start_one(self, tickets: int, started: ExitStack) -> None:
+        if not _may_fork():
+            return
         reading, writing = multiprocessing.Pipe(duplex=False)
         process = multiprocessing.get_context("fork").Process(target=self._work, args=(tickets, reading, writing))
-        with writing, _signals_held():
+        with writing, _signals_held(), suppress(OSError):  # the system may refuse a process
             process.start()
             started.callback(process.join)
             started.callback(process.terminate)

@@ -53,6 +53,17 @@ def test_values_and_messages_come_in_the_order_of_the_jobs():
     assert output.splitlines() == ["job 0", "job 1", "job 2", "[(0, True), (1, True), (2, True)]"]
 
 
+def test_the_callers_own_work_has_a_core_while_the_other_is_at_the_jobs():
+    output = printed_by("""
+        import multiprocessing
+        reading, writing = os.pipe()
+        def job(): os.write(writing, b"x"); threading.Event().wait()
+        def count(): print(len(multiprocessing.active_children()), os.read(reading, 1))
+        with workers.Workers([job] * 3, meanwhile=count): count()
+    """)
+    assert output.splitlines() == ["1 b'x'", "2 b'x'"]
+
+
 def test_the_caller_does_the_job_of_a_worker_that_is_killed():
     output = printed_by("""
         def job(number):
