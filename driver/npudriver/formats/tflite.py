@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import flatbuffers
@@ -60,6 +60,15 @@ def indices_in(vector: Any) -> tuple[int, ...]:
     return () if vector is None else tuple(map(int, vector))
 
 
+def _read_buffer(model: Any, data: bytes, index: int) -> bytes | None:
+    buffer = model.buffers[index]
+    if buffer.size:  # large models keep their buffers after the FlatBuffer
+        if buffer.offset + buffer.size > len(data):
+            raise IndexError
+        return data[buffer.offset : buffer.offset + buffer.size]
+    return None if buffer.data is None or not len(buffer.data) else buffer.data.tobytes()
+
+
 class UnplannedTensorError(Error):
     """A stream has a result for which Vela planned no address, so no device could deliver it."""
 
@@ -68,8 +77,7 @@ class TfliteModel:
     def __init__(self, data: bytes) -> None:
         try:
             self.model = schema.ModelT.InitFromPackedBuf(data)
-            self._data = data
-            self._buffer = cache(self._read_buffer)  # tensors may share one
+            self._buffer = cache(partial(_read_buffer, self.model, data))  # tensors may share one
             self._first_tensor = np.cumsum([0, *(len(graph.tensors or ()) for graph in self.model.subgraphs)]).tolist()
             self.tensors = tuple(self._tensor(t) for graph in self.model.subgraphs for t in graph.tensors or ())
             self.labels = [
@@ -107,14 +115,6 @@ class TfliteModel:
         target = target_npu(payloads, npu) if payloads else npu or DEFAULT_NPU
         program = Program(target, graphs, self.tensors, tuple(self._memories.values()), plan=plan)
         return program if payloads else program.assuming(NOTHING_ON_NPU)
-
-    def _read_buffer(self, index: int) -> bytes | None:
-        buffer = self.model.buffers[index]
-        if buffer.size:  # large models keep their buffers after the FlatBuffer
-            if buffer.offset + buffer.size > len(self._data):
-                raise IndexError
-            return self._data[buffer.offset : buffer.offset + buffer.size]
-        return None if buffer.data is None or not len(buffer.data) else buffer.data.tobytes()
 
     def _tensor(self, tensor: Any) -> Tensor:
         quantization, parameters = None, tensor.quantization
