@@ -55,6 +55,17 @@ class ChoiceError(Error):
         return f"{self.lines[0]} {'; '.join(self.lines[1:])}"
 
 
+class Flaw(ValueError):
+    """What is wrong with a stored record, in words for a user. Its reader catches it, and says which file it is in."""
+
+
+def flaw_text(error: Exception) -> str:
+    """For whatever was raised in taking a record apart. Python's own words would be about its objects."""
+    if isinstance(error, Flaw):
+        return str(error)
+    return f"it lacks {error}" if isinstance(error, KeyError) else "one of its values has the wrong type or size"
+
+
 def choose(word: str, choices: Iterable[str], what: str, unlisted: Iterable[str] = ()) -> str:
     """The choice that `word` spells in any letter case, or an error that suggests the nearest.
 

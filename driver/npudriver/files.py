@@ -30,6 +30,8 @@ def read_bytes(path: PathLike) -> bytes:
             data = file.read(size or limits.FILE_BYTES + 1)  # a pipe has no size
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}") from None
+    except ValueError:
+        raise Error(f"cannot read {os.fspath(path)!r}: its name has a character that no file's can have") from None
     limits.require_within(len(data), limits.FILE_BYTES, f"the number of bytes read from {path}")
     return data
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from npudriver.errors import choose
 
 MEMORY_KINDS = ("sram", "flash", "external", "dram")
+PLATFORMS = ("silicon", "FPGA", "FVP")  # on which a system can have been measured
 _BITS_A_BYTE = 8
 
 
@@ -85,7 +86,7 @@ class VendorTools:
 class Accuracy:
     """How far the system's times were from measurements that it was not fitted to."""
 
-    against: str  # what was measured: 'silicon', 'FPGA' or 'FVP'
+    against: str  # one of PLATFORMS
     rows: int
     mean: float  # as a share of the measurement
     range: float  # nine measurements in ten lie within a factor of 1 + this

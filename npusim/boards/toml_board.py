@@ -7,7 +7,7 @@ from typing import Any
 
 from npudriver.errors import Error, choose
 from npudriver.npus import Npu
-from npusim.boards.board import MEMORY_KINDS, Accuracy, Board, BoardMemory, VendorTools, memory_named
+from npusim.boards.board import MEMORY_KINDS, PLATFORMS, Accuracy, Board, BoardMemory, VendorTools, memory_named
 from npusim.boards.figures import MEMORY_FIGURES
 from npusim.boards.placement import require_sound
 
@@ -122,7 +122,7 @@ def read_accuracy(entries: Mapping[str, Any], board: Board | None) -> Accuracy:
         return tuple(board.memory(name).name for name in _words(key, entries[key]))
 
     return Accuracy(
-        against=choose(entries.get("accuracy.against", "silicon"), ("silicon", "FPGA", "FVP"), "accuracy.against"),
+        against=choose(entries.get("accuracy.against", "silicon"), PLATFORMS, "accuracy.against"),
         rows=int(rows),
         mean=_share("accuracy.mean", entries["accuracy.mean"]),
         range=_share("accuracy.range", entries["accuracy.range"]),

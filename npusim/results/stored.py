@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from npudriver import files, limits
-from npudriver.errors import Error
+from npudriver.errors import Error, Flaw, choose, flaw_text
 from npudriver.npus import Npu, npu_named
 from npusim.boards import DEFAULT_SYSTEM
-from npusim.boards.board import Accuracy
+from npusim.boards.board import PLATFORMS, Accuracy
 from npusim.boards.placement import ROLE_WORDS, Placed
 from npusim.boards.settings import with_overrides
 from npusim.boards.system import System
@@ -25,6 +25,7 @@ from npusim.results.records import Access, MemoryUse, Op, Source, Stretch, Surro
 
 _KEY = "npusim"
 _MOST_SECONDS = 1e6  # of one operation on the CPU
+_MOST_COUNT = 1 << 63
 _DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, zlib.error)
 
 
@@ -55,8 +56,7 @@ def read_trace(path: files.PathLike) -> ResultData:
     except Error as error:
         raise Error(f"{path}: {error}") from None
     except _DAMAGE as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise Error(f"the trace {path} is damaged: {cause}") from None
+        raise Error(f"the trace {path} is damaged: {flaw_text(error)}") from None
 
 
 def _packed(records: np.ndarray) -> dict[str, str]:
@@ -70,7 +70,7 @@ def _unpacked(columns: Mapping[str, str], dtype: np.dtype) -> np.ndarray:
         inflater = zlib.decompressobj()
         data = inflater.decompress(base64.b64decode(columns[name]), limits.FILE_BYTES)
         if not inflater.eof:
-            raise ValueError(f"the column '{name}' is cut short or too long")
+            raise Flaw(f"the column '{name}' is cut short or too long")
         return np.frombuffer(data, "<i8").cumsum()
 
     return np.stack([column(name) for name in dtype.names or ()], axis=1).view(dtype).ravel()
@@ -86,16 +86,16 @@ def _result(record: Mapping[str, Any]) -> ResultData:
         dict(record["options"]),
         dict(record["versions"]),
         tuple(map(str, record["assumptions"])),
-        int(record["cycles"]),
+        _whole(record["cycles"]),
         _counts(record["counters"]),
-        tuple(MemoryUse(str(entry["role"]), str(entry["port"]), int(entry["size"])) for entry in record["memories"]),
+        tuple(MemoryUse(str(entry["role"]), str(entry["port"]), _whole(entry["size"])) for entry in record["memories"]),
         [_op(entry) for entry in record["ops"]],
         tuple(Source(str(entry["name"]), str(entry["operator"]), entry["source_index"]) for entry in record["layers"]),
         {unit: _unpacked(columns, SLICE) for unit, columns in record["slices"].items()},
         _unpacked(record["bursts"], TRAFFIC),
         placement=tuple(map(_placed, record.get("placement", ()))),
         _stretches=tuple(map(_stretch, record.get("stretches", ()))),
-        _surroundings={int(entry["op"]): _surroundings(entry) for entry in record.get("surroundings", ())},
+        _surroundings={_whole(entry["op"]): _surroundings(entry) for entry in record.get("surroundings", ())},
     )
 
 
@@ -114,39 +114,46 @@ def _accuracy(entry: Mapping[str, Any]) -> Accuracy:
     places = {key: tuple(map(str, entry[key])) for key in ("weights", "arena")}
     shares = {key: float(entry[key]) for key in ("mean", "range", "off_chip_range")}
     figures: dict[str, Any] = {**places, **shares}
-    return Accuracy(str(entry["against"]), int(entry["rows"]), **figures)
+    return Accuracy(choose(entry["against"], PLATFORMS, "platform"), _whole(entry["rows"]), **figures)
 
 
 def _placed(entry: Mapping[str, Any]) -> Placed:
     if entry["role"] not in ROLE_WORDS:
-        raise ValueError(f"it places {entry['role']!r}, which is no part of a model")
-    return Placed(entry["role"], str(entry["memory"]), str(entry["port"]), int(entry["size"]))
+        raise Flaw(f"it places {entry['role']!r}, which is no part of a model")
+    return Placed(entry["role"], str(entry["memory"]), str(entry["port"]), _whole(entry["size"]))
 
 
 def _stretch(entry: Mapping[str, Any]) -> Stretch:
-    numbers = {key: int(entry[key]) for key in ("start", "end", "streams", "instructions")}
+    numbers = {key: _whole(entry[key]) for key in ("start", "end", "streams", "instructions")}
     return Stretch(str(entry["name"]), functions=_counts(entry["functions"]), **numbers)
 
 
 def _surroundings(entry: Mapping[str, Any]) -> Surroundings:
-    inputs, outputs = (
-        tuple(Access(None if memory is None else int(memory), int(start), int(size)) for memory, start, size in ranges)
-        for ranges in (entry["inputs"], entry["outputs"])
-    )
-    return Surroundings(int(entry["other_bytes"]), inputs, outputs)
+    inputs, outputs = (tuple(_access(*access) for access in entry[key]) for key in ("inputs", "outputs"))
+    return Surroundings(_whole(entry["other_bytes"]), inputs, outputs)
+
+
+def _whole(value: Any) -> int:
+    if abs(number := int(value)) > _MOST_COUNT:
+        raise Flaw("one of its counts is impossibly large")
+    return number
+
+
+def _access(memory: Any, start: Any, length: Any) -> Access:
+    return Access(None if memory is None else _whole(memory), _whole(start), _whole(length))
 
 
 def _counts(entry: Mapping[str, Any]) -> dict[str, int]:
-    return {name: int(count) for name, count in entry.items()}
+    return {name: _whole(count) for name, count in entry.items()}
 
 
 def _op(entry: Mapping[str, Any]) -> Op:
     fields: dict[str, Any] = {
         **{key: str(entry[key]) for key in ("name", "kind", "mode", "stream")},
-        **{key: int(entry[key]) for key in ("start", "end", "layer", "macs")},
-        **{key: None if entry[key] is None else int(entry[key]) for key in ("offset", "consumer")},
+        **{key: _whole(entry[key]) for key in ("start", "end", "layer", "macs")},
+        **{key: None if entry[key] is None else _whole(entry[key]) for key in ("offset", "consumer")},
         **{key: tuple(entry[key]) for key in ("output_shape", "block")},
-        **{key: tuple(Access(**access) for access in entry[key]) for key in ("reads", "writes")},
+        **{key: tuple(_access(**access) for access in entry[key]) for key in ("reads", "writes")},
         "feature_maps": {role: str(name) for role, name in entry.get("feature_maps", {}).items()},
         "cpu_seconds": None if entry.get("cpu_seconds") is None else float(entry["cpu_seconds"]),
         "host_seconds": float(entry.get("host_seconds", 0)),
@@ -155,11 +162,13 @@ def _op(entry: Mapping[str, Any]) -> Op:
 
 
 def _checked(result: ResultData) -> ResultData:
+    if not isinstance(result.options.get("overrides", {}), dict):
+        raise Flaw("its overrides are not settings with their values")
     if sum(layer.cycles for layer in result.layers) != result.cycles:
-        raise ValueError("its layers' cycles do not add up to its total")
+        raise Flaw("its layers' cycles do not add up to its total")
     if not all(0 <= time <= _MOST_SECONDS for op in result.ops for time in (op.cpu_seconds or 0, op.host_seconds)):
-        raise ValueError("an operation's time on the CPU or the host is impossible")
+        raise Flaw("an operation's time on the CPU or the host is impossible")
     for records in (*result._slices.values(), result._traffic):
         if not ((records["step"] >= 0) & (records["step"] < len(result.ops))).all():
-            raise ValueError("it refers to an operation that it does not list")
+            raise Flaw("it refers to an operation that it does not list")
     return result

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from npudriver import files
-from npudriver.errors import Error, choose
+from npudriver.errors import Error, Flaw, choose, flaw_text
 from npudriver.executorch import Storage
 from npudriver.formats import bundle_methods
 from npudriver.formats.bundle_methods import natural
@@ -127,15 +127,14 @@ def read_bundle(path: Path, npu: Npu | None) -> Program:
     try:
         manifest = json.loads(files.read_text(path))
         if manifest["format"] != FORMAT:
-            raise ValueError(f"its format is not '{FORMAT}'")
+            raise Flaw(f"its format is not '{FORMAT}'")
         if (version := manifest["version"]) not in (_PLAIN_VERSION, VERSION):
             raise Error(f"the bundle has version {version} and this npusim reads up to version {VERSION}; upgrade")
         return _Reader(path.parent, manifest).program(npu)
     except json.JSONDecodeError as error:
         raise Error(f"{path.name} is truncated or is not JSON: {error}") from None
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise Error(f"{path.name} is not a valid bundle manifest: {cause}") from None
+        raise Error(f"{path.name} is not a valid bundle manifest: {flaw_text(error)}") from None
 
 
 def read_label(entry: dict[str, Any]) -> Label:
@@ -161,7 +160,7 @@ class _Reader:
     def program(self, requested: Npu | None) -> Program:
         graphs = tuple(map(self._graph, self.manifest["graphs"]))
         if not graphs:
-            raise ValueError("it has no graph")
+            raise Flaw("it has no graph")
         payloads = (node.payload for graph in graphs for node in graph.nodes if isinstance(node, NpuNode))
         npu = target_npu(payloads, requested or npu_named(self.manifest["npu"]))
         mode = self.manifest["memory_mode"]
@@ -220,7 +219,7 @@ class _Reader:
     def _memory(self, entry: dict[str, Any]) -> Memory:
         role: Any = choose(entry["role"], ("constants", "arena", "fast"), "memory role")
         size = None if entry["size"] is None else natural(entry["size"])
-        if role == "constants" and entry["file"] and not (self.folder / entry["file"]).exists():
+        if role == "constants" and entry["file"] and not os.path.exists(self.folder / entry["file"]):
             return Memory(role, size)  # which leaves timing
         return Memory(role, size, self._attachment(entry["file"], size))
 
@@ -229,7 +228,7 @@ class _Reader:
         quantization = Quantization(float(scaling["scale"]), int(scaling["zero_point"])) if scaling else None
         shape, dtype = tuple(map(natural, entry["shape"])), np.dtype(entry["dtype"])
         if dtype.kind not in "biufc" and dtype != np.dtype("V1"):
-            raise ValueError(f"{dtype} is not a tensor type")
+            raise Flaw(f"{dtype} is not a tensor type")
         data, order = self._attachment(entry["file"]), bundle_methods.read_order(entry.get("dim_order", []), shape)
         return Tensor(str(entry["name"]), shape, dtype, quantization, data, entry["variable"], order)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 from npudriver.dim_order import unless_usual
+from npudriver.errors import Flaw
 from npudriver.executorch import Argument, Call, Items, ListKind, Method, Ref, Slot, Storage
 from npudriver.program import Tensor
 
@@ -13,7 +14,7 @@ ReadIndex = Callable[[int], int]  # checks that a number is a tensor's
 
 def natural(number: int, end: int | None = None) -> int:
     if type(number) is not int or number < 0 or (end is not None and number >= end):
-        raise ValueError(f"{number!r} is not a whole number from 0 {'up' if end is None else f'to {end - 1}'}")
+        raise Flaw(f"{number!r} is not a whole number from 0 {'up' if end is None else f'to {end - 1}'}")
     return number
 
 
@@ -48,7 +49,7 @@ def _read_argument(entry: Any, read_index: ReadIndex) -> Any:
             return float(text)
         case int() | str() | None:
             return entry
-    raise ValueError(f"{entry!r} is not an argument of a kernel")
+    raise Flaw(f"{entry!r} is not an argument of a kernel")
 
 
 def method_entry(method: Method) -> Entry:
@@ -69,12 +70,12 @@ def storage_entry(kept: Storage, initial_file: str | None) -> Entry:
 def read_storage(entry: Entry, tensor: Tensor, initial: bytes | None) -> Storage:
     slot = Slot(natural(entry["slot"]["buffer"]), natural(entry["slot"]["offset"])) if entry["slot"] else None
     if entry["is_scalar"] and (tensor.shape or not initial):
-        raise ValueError(f"the number '{tensor.name}' has a shape, or has no value")
+        raise Flaw(f"the number '{tensor.name}' has a shape, or has no value")
     flags = {name: bool(entry[name]) for name in ("is_scalar", "is_dynamic", "is_state")}
     return Storage(slot, read_order(entry["order"], tensor.shape), initial, **flags)
 
 
 def read_order(axes: list[int], shape: tuple[int, ...]) -> tuple[int, ...]:
     if len(axes) not in (0, len(shape)):
-        raise ValueError(f"{axes} is not an order of {len(shape)} axes")
+        raise Flaw(f"{axes} is not an order of {len(shape)} axes")
     return unless_usual(list(map(natural, axes)))

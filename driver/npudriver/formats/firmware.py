@@ -53,7 +53,8 @@ def models_in_records(data: bytes) -> list[Found]:
     try:
         memory.add("\n".join(data.decode("utf-8-sig").upper().split()))
     except (bincopy.Error, ValueError) as error:
-        raise Error(f"its HEX or S-records are truncated or damaged: {str(error)[:100]}") from None
+        cause = str(error)[:100] if isinstance(error, bincopy.Error) else "one is too short, or is not hexadecimal"
+        raise Error(f"its HEX or S-records are truncated or damaged: {cause}") from None
     return [
         replace(model, offsets=tuple(segment.address + offset for offset in model.offsets or (0,)))
         for segment in memory.segments
@@ -86,7 +87,7 @@ def _symbols(data: bytes) -> list[Symbol]:
     if data.startswith(_ELF):
         return _elf_symbols(data)
     symbols = []
-    with suppress(arpy.ArchiveFormatError, ValueError, OverflowError):
+    with suppress(Exception):  # this library too meets damage with errors of every kind
         archive = arpy.Archive(fileobj=io.BytesIO(data))
         while (member := archive.read_next_header()) and member.size >= 0:
             start = member.file_offset

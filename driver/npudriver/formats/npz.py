@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from npudriver import limits
-from npudriver.errors import Error
+from npudriver.errors import Error, Flaw, flaw_text
 from npudriver.formats.partition import Operand, Partition
 from npudriver.payload import read_payload
 from npudriver.program import Memory, Quantization, Role
@@ -37,7 +37,7 @@ def read_npz(data: bytes) -> Partition:
     except _DAMAGE:
         raise Error("the archive is truncated or damaged") from None
     except _MALFORMED as error:
-        raise Error(f"it is not laid out as Vela's raw output: {error}") from None
+        raise Error(f"it is not laid out as Vela's raw output: {flaw_text(error)}") from None
 
 
 def _partition(archive: Any) -> Partition:
@@ -62,13 +62,13 @@ def _check_members(archive: zipfile.ZipFile) -> None:
     for member in archive.infolist():
         name, most = member.filename, large.get(member.filename, limits.ARCHIVE_ENTRY_BYTES)
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # the others unpack with no bound
-            raise ValueError(f"{name} is compressed in a way that NumPy does not use")
+            raise Flaw(f"{name} is compressed in a way that NumPy does not use")
         limits.require_within(member.file_size, most, f"the unpacked size of {name} in bytes")
         with archive.open(member) as file:
             np.lib.format.read_magic(file)
             shape, _, dtype = np.lib.format.read_array_header_1_0(file)
         if dtype.kind not in "biufOS":  # Vela saves its commands as one string of bytes
-            raise ValueError(f"{name} holds {dtype}")
+            raise Flaw(f"{name} holds {dtype}")
         size = math.prod(filter(None, shape)) * max(dtype.itemsize, 1)
         limits.require_within(size, most, f"the declared size of {name} in bytes")
 

@@ -57,8 +57,8 @@ class Kernels:
         try:
             with np.errstate(all="ignore"):
                 return self._run_built_in(node, [self._plain(argument, values) for argument in call.arguments])
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise Error(f"its arguments do not fit it ({error})") from None
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            raise Error("its arguments do not fit it in number, type or shape") from None
 
     def _run_built_in(self, node: CpuNode, arguments: list[Any]) -> list[np.ndarray]:
         results = KERNELS[node.full_operator](*arguments)
