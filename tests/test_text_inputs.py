@@ -108,6 +108,7 @@ def test_another_spelling_means_the_same(tmp_path, name, old, new):
         ("system.toml", "= 120", "=\xa0120", "no-break space"),
         ("system.toml", "\n", "\r", "line ends"),
         ("system.toml", "120\n", "120\n[ext]\n", "may stand once"),
+        ("system.toml", "4e8\n", '4e8\nnpu = "u55-128"\nnpu.mac_rate = 2\n', "is named as npus ="),
         ("grid.toml", "16..32:x2", "16;32", "commas separate the values of ext.read_latency, not semicolons"),
         ("vela.ini", "=120\n", "=120\n[SYSTEM_CONFIG.BOARD]\n", "two sections are named BOARD"),
     ],

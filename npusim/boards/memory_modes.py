@@ -1,5 +1,6 @@
 """Vela's memory modes: which layout each has, and which of them an NPU and a system allow."""
 
+import re
 from dataclasses import dataclass
 
 from npudriver.errors import Error, choose
@@ -62,7 +63,7 @@ def _sram_limit(keys: Keys) -> int | None:
     if _SIZE_KEY not in keys:
         return None
     digits = keys[_SIZE_KEY].replace("_", "")
-    if not digits.isdecimal():
+    if not re.fullmatch(r"\d{1,20}", digits):
         raise Error(f"{_SIZE_KEY} must be a whole number of bytes, as in 393216, not {keys[_SIZE_KEY]!r}")
     return int(digits)
 

@@ -1,5 +1,6 @@
 """Finds the system that a user names: a preset, a TOML file or a Vela configuration."""
 
+import os
 import re
 from collections.abc import Callable
 from functools import cache, partial
@@ -37,7 +38,7 @@ def find_system(system: System | files.PathLike, called: str = "system") -> Foun
         section = read_ini_system(Path(ini["file"]), ini["section"])
         return FoundSystem(cache(section.for_npu), default_npu_for(section.origin.name))
     path = Path(system)
-    if path.suffix or path.is_file():
+    if path.suffix or os.path.isfile(path):
         written = read_toml_system(path)
         return FoundSystem(cache(written.for_npu), written.only_npu or DEFAULT_NPU, written.only_npu)
     written = preset_file(str(system), called)

@@ -20,6 +20,7 @@ from npusim.support.toml_text import parse_toml, pop_version
 BASE_OF_BOARDS = "corstone-unset"  # its ports add nothing to what a board's memories take
 
 _FILE_KEYS = ("version", "name", "base", "npu", "npus", "variant", *BOARD_KEYS, *ACCURACY_KEYS)  # not settings
+_ON_REPEAT = 'a key may stand once, and beside constants such as npu.mac_rate the NPU is named as npus = ["u55-128"]'
 _NO_LIMITS = Port(read_latency=0, write_latency=0, max_reads=0, max_writes=0, pulse_on=0, pulse_off=0, bandwidth_cap=0)
 _BLANK = System(name="", clock=0, sram=_NO_LIMITS, ext=_NO_LIMITS)
 
@@ -122,7 +123,7 @@ def read_toml_system(path: Path) -> TomlSystem:
 
 def parse_system(text: str, path: Path, is_root: bool = False) -> TomlSystem:
     try:
-        found = _entries(parse_toml(text), _FILE_KEYS)
+        found = _entries(parse_toml(text, _ON_REPEAT), _FILE_KEYS)
         if not found:
             raise Error("it has no settings")
         entries = {key: entry.value for key, entry in found.items()}

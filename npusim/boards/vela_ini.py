@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,6 +14,7 @@ from npudriver.npus import Npu
 
 SYSTEM, MODE = "System_Config", "Memory_Mode"
 ARMS_FILE = os.path.join("Arm", "vela.ini")  # as --config names the file that comes with Vela
+_WIDE_GAP = re.compile(r"\s{20,}")  # the parser's time grows as the square of its width
 
 Keys = Mapping[str, str]
 Sections = Mapping[str, Keys]  # of one kind, by their names without the kind
@@ -35,7 +37,7 @@ def usual_ports_used(npu: Npu, kind: str) -> int:
 
 
 def is_bundled(path: files.PathLike) -> bool:
-    return not os.path.exists(path) and _bundled(path).is_file()
+    return not os.path.exists(path) and os.path.isfile(_bundled(path))
 
 
 def _bundled(path: files.PathLike) -> Path:
@@ -68,7 +70,7 @@ def _parsed(path: files.PathLike) -> configparser.ConfigParser:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=(";", "#"))
     try:
         # An indented line would continue the value above it, and no value of Vela's has two lines.
-        parser.read_file((line.strip() for line in text.splitlines()), Path(path).name)
+        parser.read_file((_WIDE_GAP.sub(" ", line.strip()) for line in text.splitlines()), Path(path).name)
     except configparser.MissingSectionHeaderError as error:
         raise Error(
             f"system file {path} is not a valid .ini: line {error.lineno}, {error.line[:60]!r}, stands above the first "

@@ -3,6 +3,7 @@
 import csv
 import difflib
 import io
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -53,7 +54,7 @@ class Table:
         """Relative to the table, or else to the current folder."""
         named = Path(row.cells[column].replace("\\", "/"))
         beside = self.path.parent / named
-        return named if files.split_path(named)[0].exists() and not files.split_path(beside)[0].exists() else beside
+        return named if _exists(named) and not _exists(beside) else beside
 
     @contextmanager
     def blaming(self, row: Row) -> Iterator[None]:
@@ -117,6 +118,10 @@ class Table:
     def _decimal_marks(self, texts: Iterable[str]) -> set[str]:
         """Those that the file may be using."""
         return proven_marks(texts) or ({"."} if self._delimiter == "," else set(DECIMAL_MARKS))
+
+
+def _exists(path: Path) -> bool:
+    return os.path.exists(files.split_path(path)[0])
 
 
 def _column(cell: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 DECIMAL_MARKS = (".", ",")
+_LONGEST_NUMBER = 64  # characters, so that every number and its inverse fit a float
 # By decimal mark. The other mark can only stand between groups of three digits.
 _NUMBERS = {
     mark: re.compile(rf"\d+([{mark}]\d+)?(e\+?\d\d?)?|[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d+)?", re.IGNORECASE)
@@ -18,7 +19,7 @@ def readings(text: str) -> dict[str, Decimal]:
     return {
         mark: Decimal(digits.replace("," if mark == "." else ".", "").replace(",", "."))
         for mark, pattern in _NUMBERS.items()
-        if pattern.fullmatch(digits)
+        if len(digits) <= _LONGEST_NUMBER and pattern.fullmatch(digits)
     }
 
 
