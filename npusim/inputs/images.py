@@ -99,5 +99,7 @@ def _pixels(data: bytes, layout: _Layout) -> np.ndarray:
         raise Error("it is not a PNG or JPEG picture") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise Error(f"the picture cannot be read: {error}") from None
+    except Exception:  # the library meets damaged metadata with errors of every kind
+        raise Error("the picture cannot be read: its metadata is damaged; save it again without that") from None
     pixels = np.atleast_3d(np.asarray(image.resize((layout.width, layout.height), Image.Resampling.BILINEAR)))
     return pixels.transpose(2, 0, 1) if layout.channels_first else pixels

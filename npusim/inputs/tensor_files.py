@@ -3,8 +3,9 @@
 import io
 import math
 import re
+import sys
+import warnings
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
@@ -113,7 +114,21 @@ def described(tensor: Tensor) -> str:
 
 
 def _from_npy(data: bytes) -> np.ndarray:
+    """Its header is checked first, so that no memory is taken for values that are not there."""
+    file, refusal = io.BytesIO(data), "it is not a readable .npy file of numbers"
     try:
-        return np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
-    except (ValueError, TypeError, SyntaxError, TokenError, OverflowError, MemoryError) as error:
-        raise Error(f"it is not a readable .npy file of numbers: {error}") from None
+        major, _ = np.lib.format.read_magic(file)
+        read_header = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+        with warnings.catch_warnings(action="ignore"):  # about a header that an old release wrote
+            shape, is_fortran, dtype = read_header(file)
+    except Exception:  # the header is parsed as Python, which meets damage with errors of every kind
+        raise Error(f"{refusal}: its header is missing, truncated or damaged") from None
+    if dtype.kind not in "biufc":
+        raise Error(f"{refusal}: it holds {'Python objects' if dtype.hasobject else dtype}")
+    if not all(0 <= size <= sys.maxsize for size in shape):
+        raise Error(f"{refusal}: its header gives an impossible shape")
+    try:
+        values = np.frombuffer(data, dtype, math.prod(shape), file.tell())
+        return values.reshape(shape, order="F" if is_fortran else "C").copy()
+    except (ValueError, TypeError, OverflowError):
+        raise Error(f"{refusal}: its values do not fill the shape {shape}; is it truncated?") from None

@@ -101,13 +101,22 @@ def checked_input(tensor: Tensor, value: Any, doubts: Doubts, rows: int | None =
                 else ""
             )
             raise Error(f"input '{tensor.name}' must be {tensor.dtype}, not {array.dtype}.{hint}")
-        if tensor.dtype.kind != "f" and (array.astype(tensor.dtype) != array).any():
+        if not _can_hold(tensor.dtype, array):
             cause = f"input '{tensor.name}' is {tensor.dtype}, which cannot hold {array.min()} to {array.max()}"
             raise Error(cause + conversion_hint(array.dtype, tensor))
         if array.dtype.kind in "iu" and array.dtype.itemsize <= 2:  # such data is quantised, and for another type
             doubt = f"input '{tensor.name}' is {tensor.dtype} and was given {array.dtype}, whose values were kept"
             doubts.add(doubt + conversion_hint(array.dtype, tensor))
     return in_shape(tensor, array.astype(tensor.dtype, copy=False), rows)
+
+
+def _can_hold(dtype: np.dtype, array: np.ndarray) -> bool:
+    """A float may be rounded, but not to infinity."""
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype)
+    return (
+        np.array_equal(np.isinf(converted), np.isinf(array)) if dtype.kind == "f" else np.array_equal(converted, array)
+    )
 
 
 def conversion_hint(given: np.dtype, tensor: Tensor) -> str:
