@@ -1,13 +1,16 @@
 """A label file, which names a classifier's classes in the order of its scores."""
 
 import ast
+import csv
 import json
 import re
 import unicodedata
+import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 from npudriver import files
@@ -18,6 +21,10 @@ _NUMBERED = re.compile(r'"?(?P<number>[0-9]{1,9})"?(?:\s*[:,;=|]|[.)]?\s)\s*(?P<
 _SYNSET = re.compile(r"(?P<synset>n[0-9]{8})[\s,;:]+(?P<name>.+)")
 _LIST_OR_DICTIONARY = re.compile(r"""\s*[\[{]\s*(["']|[0-9]+\s*:)""")
 _SAMPLE_FILE = re.compile(rf"\w({'|'.join(map(re.escape, SUFFIXES))})[\s,;]", re.IGNORECASE)
+# Of a table's columns, each with the surest first.
+_NUMBER_HEADINGS = (r"((class|label|category) ?)?(id|index|idx|number)",)
+_NAME_HEADINGS = (r"((class|label|category|display) ?)?name", r"label|class|category")
+_MOST_TITLE_LINES = 10
 # TensorFlow's ImageNet models have a class before the thousand, and Keras's and PyTorch's do not.
 _IMAGENET_CLASSES = 1000
 _BACKGROUND = re.compile(r"[\W_]*(background|dummy)[\W_]*|\?+", re.IGNORECASE)
@@ -73,12 +80,16 @@ def _loose(name: str) -> str:
 def read_labels(path: files.PathLike) -> Labels:
     text = files.read_text(path)
     try:
-        lines = _from_literal(text, path) if _LIST_OR_DICTIONARY.match(text) else _from_lines(text)
+        if _is_json(path) or _LIST_OR_DICTIONARY.match(text):
+            lines = _from_literal(text, path)
+        else:
+            lines = _from_lines(text)
+            lines = _from_table(lines) or lines
         if not lines:
             raise Error("it names no class")
         if _SAMPLE_FILE.search(lines[-1]):
             raise Error("it lists samples and not classes; give it as --input, and give --labels one name a line")
-    except Error as error:
+    except (Error, csv.Error) as error:
         raise Error(f"{path}: {error}") from None
     numbered = _in_numbered_order(lines) or _in_numbered_order(lines[1:])  # the first line may be a header
     if numbered:
@@ -95,24 +106,62 @@ def _from_lines(text: str) -> list[str]:
     return [line for line in lines if line]
 
 
+def _from_table(lines: Sequence[str]) -> list[str]:
+    """Numbered lines, if a header says which columns have the numbers and the names. Titles may stand above it."""
+    for position, delimiter in product(range(min(len(lines), _MOST_TITLE_LINES)), "\t;,"):
+        header = [_loose(_unquoted(cell.strip())) for cell in lines[position].split(delimiter)]
+        number_column, name_column = _column(header, _NUMBER_HEADINGS), _column(header, _NAME_HEADINGS)
+        if number_column is None or name_column is None:
+            continue
+        end = None if name_column == len(header) - 1 else name_column + 1  # the last column may hold separators
+        rows = csv.reader(lines[position + 1 :], delimiter=delimiter)
+        filled = (cells + [""] * (len(header) - len(cells)) for cells in rows if "".join(cells).strip())
+        return _numbered(
+            (row[number_column].removesuffix(".0"), delimiter.join(row[name_column:end])) for row in filled
+        )
+    return []
+
+
+def _column(header: Sequence[str], forms: Sequence[str]) -> int | None:
+    return next((at for form in forms for at, heading in enumerate(header) if re.fullmatch(form, heading)), None)
+
+
+def _is_json(path: files.PathLike) -> bool:
+    return str(path).lower().endswith(".json")
+
+
 def _from_literal(text: str, path: files.PathLike) -> list[str]:
     """JSON or Python: a list of names, or a dictionary from each class's number to its name."""
     try:
-        found = json.loads(text) if str(path).lower().endswith(".json") else ast.literal_eval(text.strip())
+        with warnings.catch_warnings(action="ignore"):  # about a backslash in a name
+            found = json.loads(text) if _is_json(path) else ast.literal_eval(text.strip())
+        repr(found)  # which refuses a number with thousands of digits
+    except json.JSONDecodeError as error:
+        raise Error(f"it is not valid JSON: {error}; JSON has no comments, and no comma after a last item") from None
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         raise Error("it starts as a list or a dictionary of names, and is not a whole one") from None
     if isinstance(found, list):
         return list(map(_name_in, found))
-    numbered = [f"{number}: {_name_in(name)}" for number, name in found.items()] if isinstance(found, dict) else []
-    if not _in_numbered_order(numbered):
-        raise Error("its keys must be the numbers of the classes, with none left out")
-    return numbered
+    if not isinstance(found, dict):
+        raise Error("it is neither a list nor a dictionary of names")
+    return _numbered(found.items())
+
+
+def _numbered(entries: Iterable[tuple[Any, Any]]) -> list[str]:
+    """A line for each pair of a number and a name."""
+    lines = [f"{str(number).strip()}: {_name_in(name)}" for number, name in entries]
+    if not _in_numbered_order(lines):
+        raise Error("it must number its classes from 0 or from 1, with none left out, and then name them")
+    return lines
 
 
 def _name_in(value: Any) -> str:
     """Keras gives a pair of a synset and a name."""
     parts = value if isinstance(value, list | tuple) else [value]
-    return " ".join(word for part in parts for word in str(part).split())
+    name = " ".join(word for part in parts if part is not None for word in str(part).split())
+    if not name:
+        raise Error("one of its classes has no name")
+    return name
 
 
 def _in_numbered_order(lines: Sequence[str]) -> list[re.Match[str]]:

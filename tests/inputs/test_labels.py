@@ -25,6 +25,9 @@ LABEL_FILES = {
     "from one": lines("{}. {}", 1),
     "out of order": "".join(reversed(lines("{}\t{}").splitlines(keepends=True))),
     "spreadsheet": "index,name\n" + lines('"{}","{}",'),
+    "spreadsheet with a title": "Fish,\n,\nid,name\n" + lines("{}.0,{}") + ",\n,\n",
+    "names first": "Name;Class ID\n" + lines("{1};{0}"),
+    "more columns": "index,mid,display_name,note\n" + lines('{0},/m/0{0},"{1}",checked'),
     "synsets": lines("n{:08} {}"),
     "list": json.dumps(NAMES),
     "Keras": json.dumps({number: [f"n{number:08}", name] for number, name in enumerate(NAMES)}),
@@ -61,12 +64,22 @@ def test_an_exact_name_comes_before_a_loose_one(tmp_path):
         ("cat\ndog\n".encode("utf-16"), "not UTF-8"),
         ('["cat", "dog"', "not a whole one"),
         ('{"0": "cat", "2": "dog"}', "none left out"),
+        ('["cat", None]', "has no name"),
+        ("id,name\n0,cat\n1,\n", "has no name"),
+        ("id,name\n0,cat\n2,dog\n", "none left out"),
+        pytest.param(f"['cat', 0x{'f' * 5000}]", "not a whole one", id="a vast number"),
         ("a.bin,10,2\nb.bin,10,1\n", "give it as --input"),
     ],
 )
 def test_a_bad_label_file_is_refused_with_its_cause(tmp_path, text, cause):
     with pytest.raises(Error, match=cause):
         labels_of(tmp_path, text)
+
+
+def test_a_json_file_is_never_read_as_lines(tmp_path):
+    (tmp_path / "labels.json").write_text('// two classes\n["cat", "dog"]\n')
+    with pytest.raises(Error, match=r"line 1 .* no comments"):
+        read_labels(tmp_path / "labels.json")
 
 
 def samples_of(tmp_path, text, name="set.csv"):

@@ -12,11 +12,14 @@ _STRAY = re.compile(r"[^ -~\t\r\n]")
 _TAG = r"(?<![\w-])(?P<tag>[A-Za-z][\w-]*)"
 _TICKS = r"(?P<ticks>-?\d{1,12})"
 _MS = r"(?P<ms>-?\d{1,12})"
+# A spreadsheet that saves a log again may quote its cells, change their separator and add empty ones.
+_NEXT_CELL = r'"? *+[,;\t]\s*+"?'
+_END_OF_ROW = r'[\s",;]*+$'
 # A line may start with anything, such as a terminal's timestamp.
 _LOG_LINE = re.compile(rf"{_TAG} took {_TICKS} ticks \({_MS} ms\)")
-_CSV_LINE = re.compile(rf'\d,\s*"?{_TAG}"?,\s*{_TICKS}(?:,\s*{_MS})?\s*$')
+_CSV_LINE = re.compile(rf"\d{_NEXT_CELL}{_TAG}{_NEXT_CELL}{_TICKS}(?:{_NEXT_CELL}{_MS})?{_END_OF_ROW}")
 _TOTALS_HEADER, _TOTALS_END = "Unique Tag", "total number of ticks"
-_TOTALS_LINE = re.compile(rf'{_TAG}"?,\s*{_TICKS}\s*$')
+_TOTALS_LINE = re.compile(rf"{_TAG}{_NEXT_CELL}{_TICKS}{_END_OF_ROW}")
 _NPU_ACTIVE = (
     re.compile(r"NPU[ _]ACTIVE: *(\d{1,15}) cycles"),
     re.compile(r"NPU[ _]ACTIVE cycles: *\d+ */ *(\d{1,15})(?:\.\d+)? */"),  # total / average / least / most

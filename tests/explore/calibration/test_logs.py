@@ -37,6 +37,11 @@ CAPTURES = {
     "Arduino's timestamps": each_line(b"12:00:01.123 -> "),
     "colours": each_line(b"\x1b[0;32m", b"\x1b[0m"),
     "pasted from a web page": lambda data: data.replace(b" ", "\u00a0".encode()),
+    "semicolons": lambda data: each_line(b"", b";;")(data.replace(b",", b";")),
+    "tabs": lambda data: data.replace(b",", b"\t"),
+    "quoted cells": lambda data: each_line(b'"', b'"')(
+        data.replace(b'"', b"").replace(b",", b'","').replace(b'" ', b'"')
+    ),
     "cut off": lambda data: data + data[: data.index(b"700000") + 2],
     "begun late": lambda data: data[data.rindex(b"SOFTMAX") - 2 :] + data,
 }
