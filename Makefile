@@ -7,7 +7,7 @@ VELA_VERSIONS := $(shell cat conformance/graphs/releases.txt)
 VELA_INSTALLER ?= $(VENV)/bin/python -m pip
 
 .PHONY: demo examples firmware quick test test-rtl icarus lint rtl-cycles rtl-faults velas conformance-graphs conformance-tosa
-.PHONY: conformance-executorch test-executorch
+.PHONY: conformance-fuzz conformance-executorch test-executorch
 
 demo: $(VENV)/.npusim
 	$(VENV)/bin/npusim demo
@@ -69,6 +69,9 @@ rtl-faults: $(VENV)/.npusim-dev icarus
 
 conformance-graphs: $(VENV)/.npusim-dev velas
 	OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m conformance.graphs
+
+conformance-fuzz: $(VENV)/.npusim-dev
+	OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m conformance.fuzz
 
 conformance-tosa: $(VENV)/.npusim-dev
 	OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m conformance.tosa

@@ -1,4 +1,4 @@
-"""Ways to damage an input: by byte, and by field, which gets past the first checks."""
+"""Ways to damage an input: by byte, and by field, word or line, which gets past the first checks."""
 
 import copy
 import re
@@ -9,6 +9,25 @@ from npudriver.isa.stream import Instruction, command_set, decode, encode
 
 EDGES = (0, 1, 2, 3, 7, 8, 16, 64, 65, 127, 128, 255, 256, 65535, 65536, 2**31 - 1, -1, -2, -16, -(2**31))
 ODD_VALUES = (None, True, "", "x", "\0", "\ud800", "..", 0.5, float("nan"), float("inf"), 2**63, 10**400, [], {})
+ODD_NUMBERS = (
+    "0",
+    "1",
+    "2",
+    "-1",
+    "0.5",
+    "1e-99",
+    "1e99",
+    "1e999",
+    "nan",
+    "inf",
+    "0x10",
+    "1_0",
+    "1,000",
+    "²",
+    "\u0663",
+)
+LONG_NUMBERS = ("9" * 12, "9" * 30, "9" * 400, "9" * 5000, "0x" + "f" * 5000, "0." + "0" * 400 + "1")
+REPEATED_CHARACTERS = 50_000
 
 
 def few(rng):
@@ -41,6 +60,67 @@ def by_word(rng, text, extra):
     return "".join(words)
 
 
+def by_number(rng, text):
+    """Only numbers change, so the text keeps its form."""
+    pieces = re.split(r"(\d+(?:\.\d+)?)", text)
+    if len(pieces) == 1:
+        return text
+    for _ in few(rng):
+        odd = (rng.choice(ODD_NUMBERS), rng.choice(LONG_NUMBERS), rng.choice(EDGES), rng.randrange(300))
+        pieces[rng.randrange(1, len(pieces), 2)] = str(rng.choice(odd))
+    return "".join(pieces)
+
+
+def by_line(rng, text, extra=()):
+    """Drops, repeats, moves and cuts lines, and adds `extra` ones."""
+    lines = text.splitlines(keepends=True)
+    for _ in few(rng):
+        at, other = rng.randrange(len(lines)), rng.choice((*lines, *(f"{line}\n" for line in extra)))
+        cut = lines[at][: rng.randrange(len(lines[at]) + 1)]
+        lines[at] = rng.choice(("", "", other, lines[at] + other, lines[at] + other, cut, cut + "\n"))
+    return "".join(lines)
+
+
+def by_repeat(rng, text):
+    """A few characters repeat until the text is long, which shows work that grows faster than the text does."""
+    at = rng.randrange(len(text))
+    piece = rng.choice((text[at : at + rng.randint(1, 12)], " ", "\n"))
+    return text[:at] + piece * (REPEATED_CHARACTERS // len(piece)) + text[at:]
+
+
+def by_text(rng, text, words=(), lines=()):
+    """The bytes of a text file after any kind of damage. `words` and `lines` are others that its format knows."""
+    way = rng.random()
+    if way < 0.01:
+        return by_repeat(rng, text).encode()
+    if way < 0.05:
+        return by_byte(rng, text.encode())
+    if way < 0.45:
+        text = by_line(rng, text, lines) or "\n"
+    if way > 0.7:
+        text = by_number(rng, text)
+    elif way > 0.35:
+        text = by_word(rng, text, words)
+    return text.encode()
+
+
+def by_field(rng, data, span=None):
+    """Changes whole numbers of 1, 2 or 4 bytes within `span`, often by little, as offsets and counts go wrong."""
+    data, span = bytearray(data), span or range(len(data))
+    for _ in few(rng):
+        width = rng.choice((1, 2, 4, 4, 4))
+        at = min(rng.choice(span), len(data) - width) // width * width
+        old = int.from_bytes(data[at : at + width], "little")
+        near = (old + 1, old - 1, old + 4, old - 4, old * 2, rng.randrange(20), rng.randrange(len(data)))
+        new = rng.choice(near if rng.random() < 0.7 else EDGES)
+        data[at : at + width] = (new % 256**width).to_bytes(width, "little")
+    return bytes(data)
+
+
+def by_binary(rng, data):
+    return by_field(rng, data) if rng.random() < 0.6 else by_byte(rng, data)
+
+
 def by_command(rng, stream, npu):
     """Changes fields to values that the parser knows, and adds, drops and repeats commands."""
     commands, known = list(decode(stream, npu)), list(command_set(npu).by_name.values())
@@ -67,28 +147,57 @@ def _with_changed_field(rng, found):
     return found._replace(operand=found.operand & ~field.mask | value << field.low_bit & field.mask)
 
 
-def _slots(node):
-    """Each container in a tree of dictionaries, lists and objects, with each of its keys."""
-    parts = vars(node) if hasattr(node, "__dict__") else node
+def _parts(node):
+    """Those of a dictionary, a list or an object."""
+    return vars(node) if hasattr(node, "__dict__") else node
+
+
+def _paths(node):
+    """The keys that lead to each value in a tree."""
+    parts = _parts(node)
     if isinstance(parts, dict | list):
-        for key in list(parts) if isinstance(parts, dict) else range(len(parts)):
-            yield parts, key
-            yield from _slots(parts[key])
+        for key in parts if isinstance(parts, dict) else range(len(parts)):
+            if parts[key] is not None:
+                yield (key,)
+                yield from ((key, *rest) for rest in _paths(parts[key]))
+
+
+def _replaced(node, path, change):
+    """It copies only what lies on the path."""
+    if not path:
+        return change(node)
+    node = copy.copy(node)
+    _parts(node)[path[0]] = _replaced(_parts(node)[path[0]], path[1:], change)
+    return node
+
+
+def value_damage(tree, odd=(None,)):
+    """`by_value` for one tree, as a function of `rng` alone. It lists the tree's values once."""
+    paths = list(_paths(tree))
+
+    def damaged(rng):
+        def change(value):
+            return rng.choice(odd) if rng.random() < 0.25 else _changed(rng, value)
+
+        result, chosen = tree, dict.fromkeys(rng.choice(paths) for _ in few(rng))
+        for path in sorted(chosen, key=len, reverse=True):  # the deepest first, while its path still leads to it
+            result = _replaced(result, path, change)
+        return result
+
+    return damaged
 
 
 def by_value(rng, tree, odd=(None,)):
     """A copy of a parsed file, in which some values have changed. Most keep their type, and others become `odd`."""
-    tree = copy.deepcopy(tree)
-    for _ in few(rng):
-        parts, key = rng.choice([(parts, key) for parts, key in _slots(tree) if parts[key] is not None])
-        parts[key] = rng.choice(odd) if rng.random() < 0.25 else _changed(rng, parts[key])
-    return tree
+    return value_damage(tree, odd)(rng)
 
 
 def _changed(rng, value):
     if isinstance(value, int | np.number):
         number = rng.choice((rng.choice(EDGES), rng.randrange(20)))
         return number if isinstance(value, int) else np.int64(number).astype(value.dtype)[()]
+    if isinstance(value, float):
+        return rng.choice((0.0, -value, value * 1000, value / 1000, 1e308, 5e-324, float("inf"), float("nan")))
     if isinstance(value, np.ndarray):
         if value.dtype.kind == "O" or not value.size or rng.random() < 0.3:
             return np.resize(value, rng.choice((0, 1, value.size // 2, value.size + 1, 70)))

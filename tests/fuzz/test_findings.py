@@ -1,5 +1,8 @@
 """Inconsistent programs and files of kinds that long campaigns have found, and that a short one might miss."""
 
+import json
+import struct
+
 import numpy as np
 import pytest
 
@@ -8,6 +11,15 @@ from npudriver.formats.c_array import read_array
 from npudriver.npus import DEFAULT_NPU
 from npudriver.payload import Payload
 from npudriver.program import CpuNode, Graph, Memory, NpuNode, Placement, Program, Quantization, Region, Tensor
+from npusim.boards.memory_modes import default_mode
+from npusim.boards.system_files import load_system
+from npusim.compiler.loading import model_in
+from npusim.explore.calibration.measurements import Table
+from npusim.explore.calibration.serial_log import read_log
+from tests.driver.firmware import library
+from tests.driver.samples import saved
+from tests.fuzz.test_containers import small_elf
+from tests.test_samples import VERSION_1
 
 INT8 = np.dtype("i1")
 HANDLE = CpuNode("handle", "VAR_HANDLE", (), (0,), resource="total")
@@ -45,3 +57,87 @@ def test_an_archive_of_complex_numbers(tmp_path):
 def test_an_escape_that_is_not_a_byte(escape):
     with pytest.raises(npusim.Error, match="holds the escape"):
         read_array(f'char a[] = "\\\\{escape}";'.encode()).to_bytes()
+
+
+def test_a_library_whose_table_of_names_is_damaged(tmp_path):
+    sound = saved(tmp_path, small_elf(), "a.o")
+    damaged = library({"/": b"other.o/\n", "LONG": small_elf()}).replace(b"LONG/", b"//   ")
+    assert model_in(saved(tmp_path, damaged)) == model_in(sound)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"version = 0x{'f' * 5000}", "a number of 5,002 digits"),
+        (f"accuracy.rows = '{'9' * 5000}'", "a number of 5,000 digits"),
+        ("ext." * 20_000 + "read_latency = 1", "hundreds of dots"),
+        ("clock = " + "[" * 5000, "nested too deeply"),
+    ],
+    ids=["hexadecimal", "quoted", "dots", "brackets"],
+)
+def test_toml_that_its_parser_cannot_bear(tmp_path, text, cause):
+    with pytest.raises(npusim.Error, match=cause):
+        load_system(saved(tmp_path, text.encode(), "board.toml"), DEFAULT_NPU)
+
+
+def test_a_vast_cache_in_velas_file(tmp_path):
+    text = f"[System_Config.A]\n[Memory_Mode.B]\narena_cache_size={'9' * 5000}"
+    system = load_system(saved(tmp_path, text.encode(), "vela.ini"), DEFAULT_NPU)
+    with pytest.raises(npusim.Error, match="must be a whole number of bytes"):
+        default_mode(DEFAULT_NPU, system.ini)
+
+
+@pytest.mark.parametrize("number", ["9" * 400, "0." + "0" * 400 + "1"], ids=["vast", "tiny"])
+def test_a_time_that_no_float_holds(tmp_path, number):
+    table = Table(saved(tmp_path, f"file,ms\na,{number}\n".encode()))
+    with pytest.raises(npusim.Error, match="must be a time or a rate"):
+        table.times_of(table.rows[0])
+
+
+@pytest.mark.parametrize(("name", "cause"), [("x" * 300, "too long"), ("a\0", "a character")], ids=["long", "NUL"])
+def test_a_name_that_no_file_can_have(tmp_path, name, cause):
+    table = Table(saved(tmp_path, f"file,log\na,{name}\n".encode()))
+    with pytest.raises(npusim.Error, match=cause):
+        read_log(table.file_of(table.rows[0], "log"))
+
+
+def npy(descr, shape, values=b""):
+    header = f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}".encode()
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + values
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (npy("i1", "(1,)"), "its header is"),
+        (npy("'f4'", "(-1,)", bytes(4)), "impossible shape"),
+        (npy("'f4'", "(1000000, 1000000)"), "is it truncated"),
+        (npy("'<f8'", "(1,)", struct.pack("<d", 1e300)), "float32, which cannot hold 1e"),
+    ],
+    ids=["header", "negative", "vast", "overflow"],
+)
+def test_a_damaged_array(tmp_path, data, cause):
+    with pytest.raises(npusim.Error, match=cause):
+        npusim.Samples([Tensor("x", (1,), np.dtype("f4"))], saved(tmp_path, data, "x.npy"))
+
+
+def test_an_array_in_fortrans_order(tmp_path):
+    np.save(tmp_path / "x.npy", np.asfortranarray(np.int8([[1, 2, 3], [4, 5, 6]])))
+    assert [x.tolist() for [x] in npusim.Samples([Tensor("x", (2, 3), INT8)], tmp_path / "x.npy")] == [
+        [[1, 2, 3], [4, 5, 6]]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"options": {"overrides": 1}}, "its overrides are not settings"),
+        ({"counters": {"CYCLE": 10**400}}, "impossibly large"),
+        ({"ops": 7}, "the wrong type or size"),
+    ],
+)
+def test_a_damaged_trace(tmp_path, change, cause):
+    trace = json.loads((VERSION_1 / "trace.json").read_text())
+    trace["otherData"]["npusim"] |= change
+    with pytest.raises(npusim.Error, match=cause):
+        npusim.Result.read_trace(saved(tmp_path, json.dumps(trace).encode()))

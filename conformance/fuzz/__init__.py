@@ -1,0 +1,1 @@
+"""A long campaign of damaged files for each reader, and of register accesses in random order."""
