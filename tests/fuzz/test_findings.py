@@ -5,6 +5,7 @@ import struct
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import npusim
 from npudriver.formats.c_array import read_array
@@ -99,6 +100,15 @@ def test_a_name_that_no_file_can_have(tmp_path, name, cause):
     table = Table(saved(tmp_path, f"file,log\na,{name}\n".encode()))
     with pytest.raises(npusim.Error, match=cause):
         read_log(table.file_of(table.rows[0], "log"))
+
+
+def test_a_picture_whose_metadata_has_the_wrong_type(tmp_path):
+    exif, orientation, resolution = Image.Exif(), 0x0112, 0x011A
+    exif[orientation], exif[resolution] = 6, 72.0
+    as_bytes = exif.tobytes().replace(struct.pack(">HH", resolution, 5), struct.pack(">HH", resolution, 7))
+    Image.new("L", (2, 2)).save(tmp_path / "x.png", exif=as_bytes)
+    with pytest.raises(npusim.Error, match="its metadata is damaged"):
+        npusim.Samples([Tensor("x", (2, 2), INT8)], tmp_path / "x.png")
 
 
 def npy(descr, shape, values=b""):
