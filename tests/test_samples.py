@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import npusim
+from npusim.explore.calibration.measurements import Table
+from npusim.explore.sweeps.store import Store
 from npusim.views.plots.in_use import amounts_of
 from tests.driver.executorch.examples import accumulated, real_images
 from tests.oracle import reference_sequence
@@ -15,7 +17,7 @@ VERSION_1 = Path(__file__).parent / "samples" / "version1"
 VERSION_2 = VERSION_1.with_name("version2")
 
 
-@pytest.mark.parametrize(("name", "layer"), [("mixed", "second"), ("stateful", "CALL_ONCE")])
+@pytest.mark.parametrize(("name", "layer"), [("mixed", "second"), ("stateful", "CALL_ONCE"), ("planned", "bent")])
 def test_a_bundle(tmp_path, name, layer):
     shutil.unpack_archive(VERSION_1 / f"{name}_bundle.zip", tmp_path)
     source = (tmp_path / "source.tflite").read_bytes()
@@ -77,6 +79,21 @@ def test_a_trace_with_the_tensors_round_each_operator():
     assert amounts_of(result, "arena")[-1].nbytes == 4 * 4 * 8 * (1 + 4)
 
 
+def test_a_trace_of_a_board():
+    """Its board is the sample's, with the weights in the external memory."""
+    result = npusim.Result.read_trace(VERSION_1 / "board_trace.json")
+    assert [(each.memory, each.size) for each in result.placement] == [("psram", 2248), ("sram", 1152), ("sram", 0)]
+    assert (result.system.settings()["memory.psram.overhead"], result.system.accuracy.rows) == (150e-9, 6)
+    assert (result.cycles, result.latency) == (3895, pytest.approx(99.25444e-6))
+    assert "99.3 us (77.4 to 149 us)" in result.summary()
+
+
+def test_a_kits_table():
+    rows = Table(VERSION_1 / "kit_measurements.csv").rows
+    assert [row.cells["weights"] for row in rows] == ["qspi"] * 7 + ["sram"] * 3
+    assert rows[0].cells == {"file": "host.tflite", "weights": "qspi", "arena": "sram", "board": "himax-we2"}
+
+
 def test_a_stream_as_text(tmp_path):
     npusim.asm((VERSION_1 / "copy.s").read_text(), output=tmp_path / "copy.bin")
     assert (tmp_path / "copy.bin").read_bytes() == (VERSION_1 / "copy.bin").read_bytes()
@@ -88,6 +105,17 @@ def test_a_grid(demo_model):
     assert [(row["npu"], row["ext.read_latency"], row["error"]) for row in rows] == points
 
 
+def test_a_grid_of_boards(demo_model):
+    rows = npusim.sweep(demo_model, VERSION_1 / "board_grid.toml", jobs=1)
+    assert [row["placement"] for row in rows] == [f"weights in {name}, arena in sram" for name in ("flash", "psram")]
+
+
+def test_the_points_of_a_sweep_of_boards(tmp_path):
+    shutil.copy(VERSION_1 / "board_points.jsonl", tmp_path / "points.jsonl")
+    points = [(each["cycles"], each["latency"], each["fits"]) for each in Store(tmp_path).figures.values()]
+    assert points == [(2015, 121.47388e-6, True), (3895, 130.87388e-6, True)]
+
+
 def test_the_points_of_a_sweep_are_found_again(tmp_path, monkeypatch):
     stored_by = {"npusim": "0.1.0", "ethos-u-vela": "5.2.0"}  # other versions rightly work each point out again
     monkeypatch.setattr("npusim.explore.sweeps.plan.installed_versions", lambda: stored_by)
@@ -96,3 +124,8 @@ def test_the_points_of_a_sweep_are_found_again(tmp_path, monkeypatch):
     options = {"memory_mode": "shared_sram", "overrides": {"clock": "100MHz"}}
     rows = npusim.sweep(tmp_path / "mixed", {"ext.read_latency": [32, 64, 65]}, output=tmp_path, jobs=1, **options)
     assert rows.resumed == 2
+
+
+def test_the_manual_lists_every_sample():
+    manual = (VERSION_1.parents[2] / "docs" / "architecture.md").read_text()
+    assert [path.name for path in VERSION_1.parent.glob("*/*") if f"`{path.name}`" not in manual] == []
