@@ -4,9 +4,9 @@ A table is a named tuple of columns, which are arrays of one length. A column th
 `block`, holds numbers of rows in that table. So `blocks.op[passes.block]` is the operation of each pass.
 """
 
-from collections.abc import Callable, Iterable
-from itertools import chain, repeat
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise, repeat
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -40,6 +40,23 @@ class Spans(NamedTuple):
     end: Column
 
 
+class Rows(Generic[Table]):
+    """A stretch of a table of whole numbers, as a named tuple for each row. Those are made as they are needed."""
+
+    def __init__(self, kind: type[Table], numbers: np.ndarray) -> None:
+        self._kind = kind
+        self._numbers = numbers
+
+    def __iter__(self) -> Iterator[Table]:
+        return map(tuple.__new__, repeat(self._kind), self._numbers.tolist())  # thrice as fast as the constructor
+
+
+def rows_by_owner(table: Table, owner: Column, owners: int) -> list[Rows[Table]]:
+    numbers = np.stack(table, axis=1)
+    borders = firsts(np.bincount(owner, minlength=owners)).tolist()
+    return [Rows(type(table), numbers[first:end]) for first, end in pairwise(borders)]
+
+
 def column(values: Iterable[int]) -> Column:
     return np.fromiter(values, np.int64)
 
@@ -57,12 +74,6 @@ def table_of(kind: type[Table], rows: Iterable[tuple]) -> Table:
 
 def picked(table: Table, rows: Column) -> Table:
     return type(table)(*(each[rows] for each in table))
-
-
-def listed(table: Table) -> list[Table]:
-    """From a named tuple of columns to one for each row. The constructor would take three times as long."""
-    rows = zip(*(each.tolist() for each in table), strict=True)
-    return list(map(tuple.__new__, repeat(type(table)), rows))
 
 
 def firsts(counts: Column) -> Column:

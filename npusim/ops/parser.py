@@ -95,14 +95,14 @@ def has_branches(steps: "list[Step] | tuple[Step, ...]") -> bool:
 
 
 def _execute(state: State, instruction: Instruction) -> Step | None:
-    offset = instruction.offset
+    command, operand, offset = instruction
     try:
-        if not instruction.command.is_action:
-            state.set(instruction)
+        if not command.is_action:
+            state.set(command, operand)
             return None
         family = u85 if state.npu.is_u85 else u55
-        action: Any = instruction.command.name.removeprefix("OP_").lower()
-        fields = defined_fields(instruction)
+        action: Any = command.name.removeprefix("OP_").lower()
+        fields = defined_fields(command, operand)
         if action in KERNELS:
             op: Operation = family.operation(state, offset, action, fields)
             require_modelled(state, op)

@@ -1,33 +1,44 @@
 """The registers that SET_ commands write, and the parts of an operation that all families encode alike."""
 
-from collections.abc import Container
-from functools import cache
+from collections.abc import Container, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 from npudriver import limits
 from npudriver.errors import Fault
-from npudriver.isa.stream import Instruction, command_set
+from npudriver.isa.commands import Command
+from npudriver.isa.stream import command_set
 from npudriver.npus import Npu
 from npusim.ops.types import BRICK, FeatureMap, Kernel, Shape, Span, Tile, Window
 from npusim.support.arithmetic import ceil_div
 
+Fields = Mapping[str, Any]  # of one command, by name
 
-def defined_fields(instruction: Instruction) -> dict[str, Any]:
-    """The instruction's fields. A bit or a value that has no meaning is a parse error."""
-    command, fields = instruction.command, instruction.fields
-    if instruction.reserved_bits:
-        raise Fault(f"{command.name} sets the reserved bits {instruction.reserved_bits:#x}")
+
+@lru_cache(maxsize=4096)  # a stream repeats most of its commands
+def defined_fields(command: Command, operand: int) -> Fields:
+    """The fields of an operand. A bit or a value that has no meaning is a parse error."""
+    if reserved_bits := operand & ~command.defined_bits:
+        raise Fault(f"{command.name} sets the reserved bits {reserved_bits:#x}")
+    fields = {}
     for field in command.fields:
-        if field.meanings and isinstance(fields[field.name], int):
-            raise Fault(f"{command.name} has the undefined {field.name} {fields[field.name]}")
+        value = fields[field.name] = field.extract(operand)
+        if field.meanings and isinstance(value, int):
+            raise Fault(f"{command.name} has the undefined {field.name} {value}")
     return fields
 
 
 @cache
-def _reset_values(npu: Npu) -> dict[str, dict[str, Any]]:
-    return {name.removeprefix("SET_"): command.unpack(0) for name, command in command_set(npu).by_name.items()}
+def _reset_values(npu: Npu) -> dict[str, Fields]:
+    return {command.register: command.unpack(0) for command in command_set(npu).by_name.values()}
+
+
+@cache
+def _dtype(precision: str, is_signed: int) -> np.dtype:
+    """`precision` is a word such as 'b16'."""
+    return np.dtype(f"{'i' if is_signed else 'u'}{int(precision[1:]) // 8}")
 
 
 def as_type(value: int, dtype: np.dtype) -> int:
@@ -39,11 +50,12 @@ class State:
     def __init__(self, npu: Npu) -> None:
         self.npu = npu
         self._registers = dict(_reset_values(npu))
+        self._half_of_addresses = 1 << (npu.family.address_bits - 1)
 
-    def set(self, instruction: Instruction) -> None:
-        self._registers[instruction.command.name.removeprefix("SET_")] = defined_fields(instruction)
+    def set(self, command: Command, operand: int) -> None:
+        self._registers[command.register] = defined_fields(command, operand)
 
-    def __getitem__(self, register: str) -> dict[str, Any]:
+    def __getitem__(self, register: str) -> Fields:
         return self._registers[register]
 
     def require(self, register: str, where: str, **modelled: Container[int | str]) -> None:
@@ -63,7 +75,7 @@ class State:
 
     def address(self, register: str) -> int:
         """An offset or a stride. Addresses wrap, so the upper half of their range counts backwards."""
-        half = 1 << (self.npu.family.address_bits - 1)
+        half = self._half_of_addresses
         (value,) = self._registers[register].values()
         return (value + half) % (2 * half) - half
 
@@ -74,7 +86,7 @@ class State:
         precision = self[f"{operand}_PRECISION"]
         if precision["precision"] == "b64" and not self.npu.is_u85:
             raise Fault(f"SET_{operand}_PRECISION asks for 64-bit precision, which {self.npu.name} lacks")
-        return np.dtype(f"{'i' if precision['signed'] else 'u'}{int(precision['precision'][1:]) // 8}")
+        return _dtype(precision["precision"], precision["signed"])
 
     def zero_point(self, operand: str) -> int:
         return as_type(self.value(f"{operand}_ZERO_POINT"), self.dtype(operand))
@@ -126,9 +138,9 @@ class State:
 
     def feature_map(self, operand: str, shape: Shape, three_rows: bool = False) -> FeatureMap:
         """An operand in memory. It has up to four tiles in a square, or three above each other."""
-        limits.require_within(
-            shape.elements, limits.TENSOR_ELEMENTS, f"the number of elements in the {shape} {operand}"
-        )
+        if shape.elements > limits.TENSOR_ELEMENTS:  # or the words would cost more than the check
+            what = f"the number of elements in the {shape} {operand}"
+            limits.require_within(shape.elements, limits.TENSOR_ELEMENTS, what)
         dtype = self.dtype(operand)
         height0, height1, width0 = (self.count(f"{operand}_{size}") for size in ("HEIGHT0", "HEIGHT1", "WIDTH0"))
         if three_rows:  # HEIGHT1 then counts from the top of the first tile
@@ -147,7 +159,7 @@ class State:
         return FeatureMap(
             shape,
             dtype,
-            self.zero_point(operand),
+            as_type(self.value(f"{operand}_ZERO_POINT"), dtype),
             region=self.region(operand),
             bricked=bricked,
             tiles=tiles,

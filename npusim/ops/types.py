@@ -75,15 +75,17 @@ class FeatureMap:
         """From the lowest to the highest byte of a tile."""
         size = self.dtype.itemsize
         last_brick, last_lane = divmod(self.shape.depth - 1, BRICK)
-        reaches = ((tile.height - 1) * self.stride_y, (tile.width - 1) * self.stride_x)
-        bricks = [(last_brick * self.stride_brick, last_lane + 1)]
-        if last_brick:
-            bricks += [(0, BRICK), ((last_brick - 1) * self.stride_brick, BRICK)]
-        low = tile.base + sum(min(reach, 0) for reach in reaches) + min(start for start, _ in bricks)
-        high = (
-            tile.base + sum(max(reach, 0) for reach in reaches) + max(start + lanes * size for start, lanes in bricks)
-        )
-        return Span(self.region, low, high - low)
+        low = last_brick * self.stride_brick
+        high = low + (last_lane + 1) * size
+        if last_brick:  # the first brick or the last whole one may lie further out
+            low = min(low, 0)
+            high = max(high, BRICK * size, (last_brick - 1) * self.stride_brick + BRICK * size)
+        for reach in ((tile.height - 1) * self.stride_y, (tile.width - 1) * self.stride_x):
+            if reach < 0:
+                low += reach
+            else:
+                high += reach
+        return Span(self.region, tile.base + low, high - low)
 
     @property
     def extents(self) -> list[Span]:

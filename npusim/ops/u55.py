@@ -1,12 +1,11 @@
 """Operations as the Ethos-U55 and U65 encode them."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from npudriver.npus import TABLE_BYTES
-from npusim.ops.state import State, as_type
+from npusim.ops.state import Fields, State, as_type
 from npusim.ops.types import (
     INTERNAL,
     Banks,
@@ -31,7 +30,7 @@ _INT32_RANGE = (-(1 << 31), (1 << 31) - 1)
 _ADD_HEADROOM_BITS = {1: 20, 2: 15}  # by operand size: how far TFLite shifts operands up before it scales them
 
 
-def operation(state: State, offset: int, kind: Kind, fields: dict[str, Any]) -> Operation:
+def operation(state: State, offset: int, kind: Kind, fields: Fields) -> Operation:
     mode, shape, npu = fields.get("mode", ""), state.shape("OFM"), state.npu
     kernel = Kernel() if kind == "elementwise" else state.kernel()
     ifm = _input(state, "IFM", state.ifm_shape(kernel, shape, kind == "conv" or mode == "reduce_sum"))
@@ -63,14 +62,16 @@ def operation(state: State, offset: int, kind: Kind, fields: dict[str, Any]) -> 
         return _elementwise(state, op)
     if op.mode == "average":  # the NPU divides by the count itself, in place of any scale
         return replace(op, scale=Scale(rounding="truncate" if scale.rounding == "truncate" else "symmetric"))
+    records = None
     if op.mode != "max" and not precision["global_scale"]:
         records = ChannelScales(state.streams("SCALE", cores), bias_bytes=5, multiplier_bits=32)
-        op = replace(op, channel_scales=records)
-    return op if kind == "pool" else replace(op, weights=Weights(state.streams("WEIGHT", cores)))
+    weights = None if kind == "pool" else Weights(state.streams("WEIGHT", cores))
+    return replace(op, channel_scales=records, weights=weights)
 
 
 def _input(state: State, operand: str, shape: Shape) -> FeatureMap:
-    return replace(state.feature_map(operand, shape), zero_point=_input_zero_point(state, operand))
+    feature_map = state.feature_map(operand, shape)
+    return feature_map if feature_map.dtype.itemsize < 4 else replace(feature_map, zero_point=0)
 
 
 def _input_zero_point(state: State, operand: str) -> int:
@@ -84,7 +85,8 @@ def _output(state: State, ofm: FeatureMap) -> tuple[FeatureMap, tuple[int, int] 
         # Saturates: the Python core's softmax doubles 2^30 when one input outweighs the rest, and needs 2^31 - 1.
         return replace(ofm, zero_point=0), _INT32_RANGE, None
     low, high = state.clamp(clipped)
-    clamp = (max(low, np.iinfo(clipped).min), min(high, np.iinfo(clipped).max))
+    of_type = np.iinfo(clipped)
+    clamp = (max(low, of_type.min), min(high, of_type.max))
     if function == "relu":
         return ofm, clamp, None
     if function in ("tanh", "sigmoid"):
@@ -92,7 +94,7 @@ def _output(state: State, ofm: FeatureMap) -> tuple[FeatureMap, tuple[int, int] 
     start = state.npu.internal_bytes - TABLE_BYTES + int(function.removeprefix("table")) * _TABLE_SLOT_BYTES
     if clipped.itemsize == 2:
         return ofm, clamp, Table("interpolated", Span(INTERNAL, start, TABLE_BYTES))
-    return ofm, clamp, Table("direct", Span(INTERNAL, start, 256 * ofm.dtype.itemsize), np.iinfo(clipped).min)
+    return ofm, clamp, Table("direct", Span(INTERNAL, start, 256 * ofm.dtype.itemsize), of_type.min)
 
 
 def _elementwise(state: State, op: Operation) -> Operation:
@@ -138,7 +140,7 @@ def dma(state: State, offset: int) -> Dma:
     planes = state.value("DMA0_SIZE1") if dimensions == "3d" else 1
     _require_modelled_transfer(state, planes)
 
-    def side(end: dict[str, Any], register: str) -> DmaSide:
+    def side(end: Fields, register: str) -> DmaSide:
         row_stride = length + (state.address("DMA0_SKIP0") if end["dimensions"] != "1d" else 0)
         plane_stride = rows * row_stride + (state.address("DMA0_SKIP1") if end["dimensions"] == "3d" else 0)
         return DmaSide(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from npudriver.errors import Fault
-from npusim.ops.state import State, as_type
+from npusim.ops.state import Fields, State, as_type
 from npusim.ops.traversal import DOT_PRODUCT
 from npusim.ops.types import (
     INDEX_BYTES,
@@ -43,7 +43,7 @@ _TABLES: dict[str, tuple[Any, str, int]] = {
 }
 
 
-def operation(state: State, offset: int, kind: Kind, fields: dict[str, Any]) -> Operation:
+def operation(state: State, offset: int, kind: Kind, fields: Fields) -> Operation:
     mode, shape = fields.get("mode", ""), state.shape("OFM")
     precision, accumulator = state["OFM_PRECISION"], state["ACC_FORMAT"]
     y, x, z = (_AXES.index(axis) for axis in precision["transpose"])
@@ -155,26 +155,27 @@ def _resize_axis(state: State, axis: str, block: int) -> ResizeAxis:
 
 
 def _accumulating(state: State, op: Operation, weights_from_ifm2: bool) -> Operation:
-    accumulator, global_scale = state["ACC_FORMAT"], bool(state["OFM_PRECISION"]["global_scale"])
+    accumulator = state["ACC_FORMAT"]
     wide = accumulator["format"] == "i48"
-    op = replace(op, accumulator_bits=48 if wide else 32, accumulator_input=accumulator["input"])
-    if not global_scale:
-        records = (
-            ChannelScales(state.streams("SCALE", 1), 6, 15) if wide else ChannelScales(state.streams("SCALE", 1), 4, 31)
-        )
-        op = replace(op, channel_scales=records)
-    if op.accumulator_input == "ifm2":
-        op = replace(op, ifm2=_operand(state, "IFM2", op.shape))
+    changes: dict[str, Any] = {"accumulator_bits": 48 if wide else 32, "accumulator_input": accumulator["input"]}
+    if not state["OFM_PRECISION"]["global_scale"]:
+        streams = state.streams("SCALE", 1)
+        changes["channel_scales"] = ChannelScales(streams, 6, 15) if wide else ChannelScales(streams, 4, 31)
+    if accumulator["input"] == "ifm2":
+        changes["ifm2"] = _operand(state, "IFM2", op.shape)
+
     if op.mode == "average":  # the reciprocal of the count takes the place of OFM_SCALE's multiplier and shift
-        return replace(op, scale=op.scale._replace(multiplier=1, shift=0))
+        changes["scale"] = op.scale._replace(multiplier=1, shift=0)
     if op.kind == "pool":
-        return op
+        return replace(op, **changes)
     if op.microblock.depth < 8:
         raise Fault(f"SET_ACC_FORMAT microblock={accumulator['microblock']} is not modelled on {state.npu.name}")
     if weights_from_ifm2:
-        return replace(op, ifm2=_operand(state, "IFM2", Shape(1, op.shape.depth, op.ifm.shape.depth)))
-    fast, sparse = state["WEIGHT_FORMAT"]["decoder"] == "fast", bool(state["WEIGHT_FORMAT"]["sparse"])
-    return replace(op, weights=Weights(state.streams("WEIGHT", 1 if fast else state.npu.decoders), fast, sparse))
+        changes["ifm2"] = _operand(state, "IFM2", Shape(1, op.shape.depth, op.ifm.shape.depth))
+    else:
+        fast, sparse = state["WEIGHT_FORMAT"]["decoder"] == "fast", bool(state["WEIGHT_FORMAT"]["sparse"])
+        changes["weights"] = Weights(state.streams("WEIGHT", 1 if fast else state.npu.decoders), fast, sparse)
+    return replace(op, **changes)
 
 
 def dma(state: State, offset: int) -> Dma:

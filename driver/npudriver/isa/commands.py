@@ -6,6 +6,7 @@ Fields are numbered within the operand: the parameter alone, or the payload with
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from npudriver.isa.fields import Field, Layout, choice, flag
 
@@ -18,14 +19,18 @@ PARAMETER = 32  # where the parameter starts in the operand of a command with a 
 class Command(Layout):
     code: int
 
-    @property
+    @cached_property
     def size(self) -> int:
         return 8 if self.code & HAS_PAYLOAD else 4
 
-    @property
+    @cached_property
     def is_action(self) -> bool:
         """An OP_ command. All others set the register that they name."""
         return self.name.startswith("OP_")
+
+    @cached_property
+    def register(self) -> str:
+        return self.name.removeprefix("SET_")
 
 
 class CommandSet:

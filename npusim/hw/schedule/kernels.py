@@ -1,7 +1,6 @@
 """Cuts all of a stream's operations, level by level, and joins the tables into a task for each."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from npusim.hw.schedule.pieces import cut_pieces, output_work, read_scales, writ
 from npusim.hw.schedule.streamed import stream_operands
 from npusim.hw.schedule.tasks import Job, KernelTask, Piece
 from npusim.hw.schedule.weights import cut_weights
-from npusim.hw.tables import Column, Table, ends_run, firsts, listed, totals
+from npusim.hw.tables import ends_run, rows_by_owner, totals
 from npusim.ops.types import WeightLoad
 
 
@@ -69,19 +68,12 @@ def cut_kernels(
         "step": ops.step.tolist(),
         "members": map(list, chains),
         "operations": ops.chains,
-        "fetches": _by_op(fetches.table, blocks.op[fetches.block], count),
-        "jobs": _by_op(job_table, jobs.op, count),
-        "pieces": _by_op(piece_table, pieces.op, count),
+        "fetches": rows_by_owner(fetches.table, blocks.op[fetches.block], count),
+        "jobs": rows_by_owner(job_table, jobs.op, count),
+        "pieces": rows_by_owner(piece_table, pieces.op, count),
         "blocks": np.bincount(blocks.op).tolist(),
         "weight_transfers": totals(jobs.op, job_table.weight_bytes > 0, count).tolist(),
         "scale_transfers": totals(pieces.op, piece_table.scale_bytes > 0, count).tolist(),
         "output_active": np.bincount(pieces.op, work.active_cycles).tolist(),
     }
     return list(map(KernelTask, *(fields[name] for name in KernelTask._fields)))
-
-
-def _by_op(table: Table, op: Column, count: int) -> list[list[Table]]:
-    """The rows that belong to each of that many operations."""
-    rows = listed(table)
-    borders = firsts(np.bincount(op, minlength=count)).tolist()
-    return [rows[first:end] for first, end in pairwise(borders)]

@@ -7,7 +7,7 @@ named `step` is a place among the schedule's steps. Fetches, jobs and pieces are
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from npusim.hw.tables import Numbers
+from npusim.hw.tables import Numbers, Rows
 from npusim.ops.types import Control, Operation
 
 OUTPUT_PARTS = 2  # the output unit fills one half of its buffer while the other is written out
@@ -51,9 +51,9 @@ class KernelTask(NamedTuple):
     step: int  # the first member, to which all its work is charged
     members: list[int]  # the operations' places among the steps
     operations: list[Operation]
-    fetches: list[Fetch]
-    jobs: list[Job]
-    pieces: list[Piece]
+    fetches: Rows[Fetch]
+    jobs: Rows[Job]
+    pieces: Rows[Piece]
     blocks: int
     weight_transfers: int
     scale_transfers: int

@@ -22,12 +22,13 @@ def input_fetch(npu: Signals) -> Process:
     earlier_blocks = 0  # of all the operations before this one
     written = 0  # of those, the ones that it has waited for
     for number, task in enumerate(npu.schedule.kernels, 1):
-        first = task.fetches[0]
+        fetches = list(task.fetches)
+        first = fetches[0]
         yield from npu.kernels_issued.reach(number, INPUT_FETCH)
         yield from _room_for(npu, first)
 
         blockdep = task.operations[0].blockdep
-        for fetch in task.fetches:
+        for fetch in fetches:
             # BLOCKDEP blocks may still be unwritten at the first read, and one fewer at each later read.
             if written < earlier_blocks:
                 written = earlier_blocks - max(blockdep - fetch.block_read, 0)

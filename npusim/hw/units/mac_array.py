@@ -13,17 +13,18 @@ from npusim.hw.units.weight_decoder import decode_and_multiply
 
 def mac_array(npu: Signals) -> Process:
     clock = npu.clock
-    decode_latency = npu.parameters.decode_latency
     for number, task in enumerate(npu.schedule.kernels, 1):
         yield from npu.kernels_started.reach(number, MAC_ARRAY)
+        decode_latency = npu.parameters.decode_latency  # the decoder restarts and fills, in the first job
         for job in task.jobs:
             yield from npu.inputs_arrived.reach(job.after_ifm_transfers, MAC_ARRAY)
             yield from npu.pieces_done.reach(job.after_pieces, MAC_ARRAY)
 
             start = clock.cycle
             yield decode_and_multiply(npu, job, task.step)
-            if decode_latency and job.weight_bytes and job is task.jobs[0]:  # the decoder restarts and fills
+            if decode_latency and job.weight_bytes:
                 yield clock.work(decode_latency, task.step, WEIGHT_DECODE)
+            decode_latency = 0
 
             npu.record(MAC_ARRAY, task.step, start, busy=job.cycles)
             if job.decode_cycles:
