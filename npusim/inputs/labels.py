@@ -80,15 +80,13 @@ def _loose(name: str) -> str:
 def read_labels(path: files.PathLike) -> Labels:
     text = files.read_text(path)
     try:
-        if _is_json(path) or _LIST_OR_DICTIONARY.match(text):
-            lines = _from_literal(text, path)
-        else:
-            lines = _from_lines(text)
-            lines = _from_table(lines) or lines
+        is_literal = text.strip() and (_is_json(path) or _LIST_OR_DICTIONARY.match(text))
+        lines = _from_literal(text, path) if is_literal else _from_lines(text)
         if not lines:
             raise Error("it names no class")
         if _SAMPLE_FILE.search(lines[-1]):
             raise Error("it lists samples and not classes; give it as --input, and give --labels one name a line")
+        lines = _from_table(lines) or lines
     except (Error, csv.Error) as error:
         raise Error(f"{path}: {error}") from None
     numbered = _in_numbered_order(lines) or _in_numbered_order(lines[1:])  # the first line may be a header
@@ -114,11 +112,10 @@ def _from_table(lines: Sequence[str]) -> list[str]:
         if number_column is None or name_column is None:
             continue
         end = None if name_column == len(header) - 1 else name_column + 1  # the last column may hold separators
-        rows = csv.reader(lines[position + 1 :], delimiter=delimiter)
+        rows = csv.reader((f"{line}\n" for line in lines[position + 1 :]), delimiter=delimiter)
         filled = (cells + [""] * (len(header) - len(cells)) for cells in rows if "".join(cells).strip())
-        return _numbered(
-            (row[number_column].removesuffix(".0"), delimiter.join(row[name_column:end])) for row in filled
-        )
+        entries = ((row[number_column].removesuffix(".0"), delimiter.join(row[name_column:end])) for row in filled)
+        return _numbered(entries)
     return []
 
 

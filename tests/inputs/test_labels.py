@@ -68,6 +68,7 @@ def test_an_exact_name_comes_before_a_loose_one(tmp_path):
         ("id,name\n0,cat\n1,\n", "has no name"),
         ("id,name\n0,cat\n2,dog\n", "none left out"),
         pytest.param(f"['cat', 0x{'f' * 5000}]", "not a whole one", id="a vast number"),
+        ("id,path,label\n0,a.bin,cat\n1,b.bin,dog\n", "give it as --input"),
         ("a.bin,10,2\nb.bin,10,1\n", "give it as --input"),
     ],
 )

@@ -13,13 +13,14 @@ _TAG = r"(?<![\w-])(?P<tag>[A-Za-z][\w-]*)"
 _TICKS = r"(?P<ticks>-?\d{1,12})"
 _MS = r"(?P<ms>-?\d{1,12})"
 # A spreadsheet that saves a log again may quote its cells, change their separator and add empty ones.
-_NEXT_CELL = r'"? *+[,;\t]\s*+"?'
+_NEXT_CELL = r" *+[,;\t]\s*+"
+_TICKS_CELL = rf'(?P<quote>"?){_TICKS}(?P=quote)'  # whole, so that "500,000" is not two cells
 _END_OF_ROW = r'[\s",;]*+$'
 # A line may start with anything, such as a terminal's timestamp.
 _LOG_LINE = re.compile(rf"{_TAG} took {_TICKS} ticks \({_MS} ms\)")
-_CSV_LINE = re.compile(rf"\d{_NEXT_CELL}{_TAG}{_NEXT_CELL}{_TICKS}(?:{_NEXT_CELL}{_MS})?{_END_OF_ROW}")
+_CSV_LINE = re.compile(rf'\d"?{_NEXT_CELL}"?{_TAG}"?{_NEXT_CELL}{_TICKS_CELL}(?:{_NEXT_CELL}"?{_MS})?{_END_OF_ROW}')
 _TOTALS_HEADER, _TOTALS_END = "Unique Tag", "total number of ticks"
-_TOTALS_LINE = re.compile(rf"{_TAG}{_NEXT_CELL}{_TICKS}{_END_OF_ROW}")
+_TOTALS_LINE = re.compile(rf'{_TAG}"?{_NEXT_CELL}{_TICKS_CELL}{_END_OF_ROW}')
 _NPU_ACTIVE = (
     re.compile(r"NPU[ _]ACTIVE: *(\d{1,15}) cycles"),
     re.compile(r"NPU[ _]ACTIVE cycles: *\d+ */ *(\d{1,15})(?:\.\d+)? */"),  # total / average / least / most

@@ -132,3 +132,7 @@ def test_a_rate_that_the_lines_contradict_is_refused():
         tick_rate(events, None, cpu_clock=400e6)
     with pytest.raises(Error, match="tick_rate is 1MHz"):
         tick_rate(events, 1e6, cpu_clock=400e6)
+
+
+def test_a_separator_of_thousands_does_not_part_two_cells(tmp_path):
+    assert log_of(tmp_path, '0,ethos-u,"500,123"\n"1","SOFTMAX","700"\n').events == [Event("SOFTMAX", 700)]
