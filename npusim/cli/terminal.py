@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from operator import length_hint
 from typing import TypeVar
 
 from rich.console import Console
@@ -25,7 +26,20 @@ def bar(items: Iterable[Item], activity: str) -> Iterator[Iterable[Item]]:
     from rich.progress import MofNCompleteColumn, Progress
 
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as shown:
-        yield shown.track(items, description=activity)
+        yield _Counted(shown.track(items, description=activity), length_hint(items))
+
+
+class _Counted(Iterable[Item]):
+    """A data set runs on several cores only if it has a length."""
+
+    def __init__(self, items: Iterable[Item], count: int) -> None:
+        self._items, self._count = items, count
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return self._count
 
 
 @contextmanager

@@ -15,7 +15,7 @@ _ELEMENTS_IN_CACHE = 1 << 14
 
 
 class Scales(NamedTuple):
-    """Each has an entry for every channel."""
+    """Each has an entry for every channel, or one for them all."""
 
     bias: np.ndarray
     multiplier: np.ndarray

@@ -46,7 +46,8 @@ def rescale(
     above, below = rounding_terms(rounding, shift, double_round)
     if magnitude(values) * magnitude(multiplier) < SAFE_PRODUCT - (1 << 31):
         product = values * multiplier
-        return (product + above + (product >> 63 & below - above)) >> shift  # the mask is quicker than `np.where`
+        is_negative = product >> 63  # as a mask, which is quicker than `np.where`
+        return (product + above + (is_negative & (below - above))) >> shift
     product = values.astype(object) * np.asarray(multiplier).astype(object)
     exact = (product + np.where(product < 0, below, above).astype(object)) >> np.asarray(shift).astype(object)
     return np.clip(exact, -SAFE_PRODUCT, SAFE_PRODUCT).astype(np.int64)

@@ -212,13 +212,14 @@ def _decode(
         for symbol in range(count):
             index = indices[symbol]
             in_palette = -np.int64(index < palette_size)  # a mask, again in place of a branch
-            code = palette[index & (_PALETTE - 1)] & in_palette | (index - palette_size + direct_offset) & ~in_palette
+            direct = index - palette_size + direct_offset
+            code = (palette[index & (_PALETTE - 1)] & in_palette) | (direct & ~in_palette)
             if code > _LARGEST_CODE:
                 return _BAD_WEIGHT
             if produced >= len(weights):
                 return _TOO_LONG
             is_negative = code & 1
-            weights[np.uint64(produced)] = (code >> 1 ^ -is_negative) + is_negative
+            weights[np.uint64(produced)] = ((code >> 1) ^ -is_negative) + is_negative
             produced += 1 + (runs[symbol + new_palette] if run_count else 0)
             indices[symbol] = produced  # for the marks
         header_parts += 1 + new_palette * -(-palette_size // _PALETTE_ROW)

@@ -76,6 +76,8 @@ def in_kernel_order(order: Order, streams: list[np.ndarray], taps: int) -> np.nd
     kernel = np.zeros((max(ends), rows, order.inputs), np.int16)
     flat, output_size = kernel.reshape(-1), rows * order.inputs
     for lane, stream in zip(order.lanes, streams, strict=True):
+        if not len(stream):  # a shallow microblock leaves some decoders idle
+            continue
         known: dict[tuple[int, bool], np.ndarray] = {}  # most blocks are alike
         position = 0
         for first_output, microblocks, goes_backwards in lane.blocks:

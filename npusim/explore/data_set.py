@@ -1,17 +1,17 @@
 """Runs many samples through one simulator."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
 from npudriver import limits
 from npudriver.errors import Error
-from npusim.explore.sharing_out import shared_out, threads_for
+from npusim.explore.sharing_out import Infer, shared_out, threads_for
 from npusim.result import Result
 from npusim.results.watcher import OnLayer
-from npusim.simulator import Simulator, has_state
+from npusim.simulator import Simulator
 
 
 def run_data_set(
@@ -24,7 +24,8 @@ def run_data_set(
     """Runs each sample, which is a list of inputs, and returns a `Result` whose outputs have a row for each.
 
     Only the first sample is timed. State is carried from one sample to the next, unless `reset` is true.
-    A model with no state runs on several cores, unless there is an `on_layer`.
+    A large model with no state and no CPU operator runs on several cores, if `samples` has a length and there is no
+    `on_layer`.
     """
     remaining = iter(samples)
     inputs = next(remaining, None)
@@ -33,8 +34,16 @@ def run_data_set(
     if reset:
         simulator.reset()
     first = simulator.run(inputs, on_layer=on_layer)
+
+    def infer(own: Simulator, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if reset:
+            own.reset()
+        return own.infer(inputs, on_layer=on_layer)
+
+    # A generator may act on the simulator between its samples. The last sample's bytes are to stay in the regions.
+    in_any_order = len(samples) - 2 if isinstance(samples, Sized) and on_layer is None else 0
     rows, size = [], 0
-    for outputs in chain([first.outputs or []], _outputs(simulator, remaining, reset, on_layer)):
+    for outputs in chain([first.outputs or []], _later_outputs(simulator, remaining, infer, in_any_order, first.macs)):
         rows.append(outputs)
         size += sum(output.nbytes for output in outputs)
         limits.require_within(size, limits.REGION_BYTES, f"the size of the outputs of {len(rows):,} samples in bytes")
@@ -44,18 +53,14 @@ def run_data_set(
     return replace(first, outputs=outputs, assumptions=(*first.assumptions, note))
 
 
-def _outputs(
-    simulator: Simulator, samples: Iterator[Sequence[np.ndarray]], reset: bool, on_layer: OnLayer | None
+def _later_outputs(
+    simulator: Simulator, samples: Iterator[Sequence[np.ndarray]], infer: Infer, count: int, macs: int
 ) -> Iterator[list[np.ndarray]]:
-    def infer(own: Simulator, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        if reset:
-            own.reset()
-        return own.infer(inputs, on_layer=on_layer)
-
-    threads = 1 if on_layer or has_state(simulator) else threads_for(simulator)
-    if threads == 1:
-        return (infer(simulator, inputs) for inputs in samples)
-    return shared_out(simulator, samples, infer, threads)
+    """`count` is how many of the samples may be read ahead."""
+    if (threads := threads_for(simulator, macs, count)) > 1:
+        yield from shared_out(simulator, islice(samples, count), infer, threads)
+    for inputs in samples:
+        yield infer(simulator, inputs)
 
 
 def _stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:

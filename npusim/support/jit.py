@@ -17,9 +17,11 @@ Entry = Callable[..., int]
 def kernel(function: Function) -> Function:
     """Marks a function that is compiled along with its module's other kernels. It stays callable as Python.
 
-    It may not allocate or raise. Compiled, it checks no bounds, so its caller validates the arguments.
+    It may not allocate or raise, and may take only numbers from other modules. Compiled, it checks no bounds, so
+    its caller validates the arguments.
     """
     function.is_kernel = True  # type: ignore[attr-defined]
+    _source_as_imported(function.__code__.co_filename)
     return function
 
 
@@ -34,6 +36,12 @@ def bound(entry: Entry, *arrays: np.ndarray) -> Callable[[], int]:
 
 
 @cache
+def _source_as_imported(file: str) -> bytes:
+    """The file may be upgraded under a process that has yet to compile what it imported."""
+    return Path(file).read_bytes()
+
+
+@cache
 def _library(entry: Entry, dtypes: tuple[np.dtype, ...]) -> "Library":
     from npusim.support.native.library import Library
     from npusim.support.native.processor import host
@@ -45,5 +53,5 @@ def _library(entry: Entry, dtypes: tuple[np.dtype, ...]) -> "Library":
 
     # Numba builds in the numbers that the kernels name, which may come from other files.
     numbers = {name: value for name, value in entry.__globals__.items() if isinstance(value, int | float)}
-    source = Path(entry.__code__.co_filename)
+    source = _source_as_imported(entry.__code__.co_filename)
     return Library(entry.__name__.strip("_"), write, [source], host(), (dtypes, numbers))

@@ -84,7 +84,7 @@ class RandomSteps:
     def chain(self):
         self.rng.choice((self.convolution, self.elementwise))()
         first = self.steps.pop()
-        chained = FeatureMap(first.shape, first.ofm.dtype, first.ofm.zero_point, "chain", self.rng.randrange(3))
+        chained = FeatureMap(first.ofm.shape, first.ofm.dtype, first.ofm.zero_point, "chain", self.rng.randrange(3))
         self.steps.append(replace(first, ofm=chained))
         self.elementwise(replace(chained, dtype=np.dtype(self.rng.choice(TYPES))) if self.rarely() else chained)
 
@@ -99,7 +99,12 @@ class RandomSteps:
         self.steps.append(Dma(len(self.steps), side(), side(), length, rows, planes))
 
     def operation(self, kind, mode, shape, ifm, **others):
-        rng, ofm = self.rng, self.feature_map(shape, TYPES)
+        rng, axes = self.rng, (0, 1, 2)
+        if self.rarely():
+            others["axes"] = axes = tuple(rng.sample(axes, 3))
+        if self.rarely():
+            others["reversed_axis"] = rng.randrange(3)
+        ofm = self.feature_map(Shape(*(shape[axis] for axis in axes)), TYPES)
         limits = np.iinfo(ofm.dtype if ofm.dtype.itemsize < 4 else np.int32)
         clamp = rng.choice((None, (limits.min, limits.max), (limits.min, limits.max), (rng.randint(-9, 9), 100)))
         table = None

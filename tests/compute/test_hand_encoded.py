@@ -226,3 +226,21 @@ def test_endless_loop(tmp_path):
     stream.emit("OP_BRANCH", target=0)
     with pytest.raises(Error, match="loops for ever"):
         stream.run(tmp_path)
+
+
+def test_a_shallow_microblock_leaves_some_decoders_idle(tmp_path):
+    stream, weights = Stream("ethos-u85-1024"), mlw_codec.encode([1] * 256)
+    x, y = stream.tensor(np.ones((1, 1, 8), "int8")), stream.empty((1, 1, 8), "int8")
+    second = stream.constant(weights)
+    registers = {"WEIGHT1_BASE": second.address, "WEIGHT1_LENGTH": second.nbytes}
+    stream.conv(x, weights, y, ACC_FORMAT={"microblock": "u4x4"}, **registers)
+    assert_array_equal(stream.run(tmp_path).read(y), 8)
+
+
+def test_a_convolution_that_has_an_output_still_leaves_its_accumulators(tmp_path):
+    stream, ones = Stream(U85), bytes([1]) + bytes(31) + bytes([1]) * 4096
+    x, y, z = stream.tensor(np.ones((1, 1, 8), "int8")), *(stream.empty((1, 1, 8), "int8") for _ in range(2))
+    stream.conv(x, ones, y, WEIGHT_FORMAT={"decoder": "fast"})
+    stream.conv(x, ones, z, WEIGHT_FORMAT={"decoder": "fast"}, ACC_FORMAT={"input": "keep"})
+    finished = stream.run(tmp_path)
+    assert (set(finished.read(y).flat), set(finished.read(z).flat)) == ({8}, {16})

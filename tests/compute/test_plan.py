@@ -142,8 +142,8 @@ def plain(case, kind, mode, shape, ifm_shape, ifm_type, **settings):
     ifm, ofm = (
         replace(case.feature_map(*each), zero_point=0) for each in ((ifm_shape, [ifm_type]), (shape, ["int32"]))
     )
-    op = case.operation(kind, mode, shape, ifm)
-    return replace(op, **{"ofm": ofm, "scale": Scale(), "clamp": None, "table": None} | settings)
+    op, upright = case.operation(kind, mode, shape, ifm), {"axes": (0, 1, 2), "reversed_axis": None}
+    return replace(op, **{"ofm": ofm, "scale": Scale(), "clamp": None, "table": None} | upright | settings)
 
 
 @pytest.mark.parametrize("inputs", [256, 300, 1000])

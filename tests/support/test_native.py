@@ -28,7 +28,7 @@ def triangle(tmp_path, monkeypatch):
             code.give(total.value)
             return str(written[0])
 
-        library = Library("triangle", write, [source], processor, facts)
+        library = Library("triangle", write, [source.read_bytes()], processor, facts)
         assert library.function("triangle")(100) == 4950
         return "compiled" if written else "found"
 

@@ -29,6 +29,7 @@ class Batch(NamedTuple):
     workspace: Value
     pixels: Value
     brick: Value
+    lanes: Value  # of that brick, that hold channels
 
     def address(self, code: Code, which: Word, pixel: Value) -> Value:
         return code.load(self.workspace + which + pixel * WORD_BYTES)
@@ -41,6 +42,8 @@ class Batch(NamedTuple):
 
 
 class Kernel(NamedTuple):
+    """What a kernel takes, and what writes its code."""
+
     record: Any  # a named tuple of words
     write: Callable[[Code, Any, Batch], None]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +10,12 @@ from llvmlite import ir
 from npusim.compute.kernels import control, moving, products, scaling, wide
 from npusim.compute.kernels.calls import WORD_BYTES, Batch
 from npusim.ops.types import BRICK
-from npusim.support.native.library import Library
+from npusim.support.native.library import Library, sources_beside
 from npusim.support.native.processor import Processor
 from npusim.support.native.writer import Code, Value
 
 KERNELS = control.KERNELS | moving.KERNELS | products.KERNELS | scaling.KERNELS | wide.KERNELS
+_SOURCES = sources_beside(__file__)
 _ENTRY = "run_steps"
 _PREFIX = "npusim_"  # keeps the names apart from those of the C library
 
@@ -34,8 +34,7 @@ class Calls(NamedTuple):
 
 class Catalogue:
     def __init__(self, processor: Processor) -> None:
-        sources = Path(__file__).parent.glob("*.py")
-        self._library = Library("values", lambda: _assembly(processor), sources, processor, BRICK)
+        self._library = Library("values", lambda: _assembly(processor), _SOURCES, processor, BRICK)
         self._addresses = {name: self._library.address(_PREFIX + name) for name in KERNELS}
         self.run_steps = self._library.function(_PREFIX + _ENTRY)
 

@@ -13,7 +13,10 @@ from npusim.compute.kernels.calls import (
     Word,
     make_calls,
 )
+from npusim.ops.types import BRICK
 from npusim.support.native.writer import Code, Variable
+
+_BRICK_BITS = BRICK.bit_length() - 1
 
 
 class Steps(NamedTuple):
@@ -25,7 +28,7 @@ class Steps(NamedTuple):
 
 def run_steps(code: Code, steps: Steps) -> None:
     """Returns the first step that has no list or that a kernel refuses, or else the end."""
-    no_batch = Batch(steps.workspace, code.number(0), code.number(0))
+    no_batch = Batch(steps.workspace, pixels=code.number(0), brick=code.number(0), lanes=code.number(0))
     for done in code.range(steps.end - steps.first):
         step = steps.first + done
         calls = code.load(steps.lists + step * WORD_BYTES)
@@ -40,7 +43,7 @@ class Sweep(NamedTuple):
 
     height: Word
     width: Word
-    bricks: Word
+    depth: Word
     stages: Word  # a list of calls
     first_input: Word
     first_input_row: Word
@@ -69,8 +72,9 @@ def _sweep(code: Code, it: Sweep, outer: Batch) -> None:
             goes_on = column + 1 < it.width
             x.value = goes_on.choose(column + 1, 0)
             y.value = goes_on.choose(row, row + 1)
-        for brick in code.range(it.bricks):
-            make_calls(code, it.stages, Batch(outer.workspace, pixels, brick))
+        for brick in code.range((it.depth + BRICK - 1) >> _BRICK_BITS):
+            lanes = (it.depth - brick * BRICK).at_most(BRICK)
+            make_calls(code, it.stages, Batch(outer.workspace, pixels, brick, lanes))
 
 
 KERNELS = {"sweep": Kernel(Sweep, _sweep)}

@@ -93,7 +93,6 @@ def _stage(source_bits: int, staged_bits: int, code: Code, it: Stage, _: Batch) 
 
 
 class Store(NamedTuple):
-    depth: Word
     target_brick: Word
 
 
@@ -105,11 +104,22 @@ def _store(bits: int, code: Code, it: Store, batch: Batch) -> None:
             target = batch.address(code, OUTPUTS, pixel) + batch.brick * it.target_brick
             code.store(target, code.load(batch.narrow(pixel), 32, BRICK).resized(bits), mask)
 
-    lanes = it.depth - batch.brick * BRICK
-    with code.when(lanes < BRICK):
-        each_pixel(code.first_lanes(lanes, BRICK))
-    with code.when(lanes > BRICK - 1):
+    with code.when(batch.lanes < BRICK):
+        each_pixel(code.first_lanes(batch.lanes, BRICK))
+    with code.when(batch.lanes.equals(BRICK)):
         each_pixel(None)
+
+
+class Scatter(NamedTuple):
+    target_channel: Word
+
+
+def _scatter(bits: int, code: Code, it: Scatter, batch: Batch) -> None:
+    """As `_store`, for an OFM that is transposed or reversed so that its channels do not follow each other."""
+    for pixel in code.range(batch.pixels):
+        target = batch.address(code, OUTPUTS, pixel) + batch.brick * BRICK * it.target_channel
+        for lane in code.range(batch.lanes):
+            code.store(target + lane * it.target_channel, code.load(batch.narrow(pixel) + lane * 4, 32).resized(bits))
 
 
 KERNELS = {
@@ -121,4 +131,5 @@ KERNELS = {
         for source, staged in ((8, 16), (16, 16), (8, 32), (16, 32), (32, 32))
     },
     **{f"store_{bits}": Kernel(Store, partial(_store, bits)) for bits in (8, 16, 32)},
+    **{f"scatter_{bits}": Kernel(Scatter, partial(_scatter, bits)) for bits in (8, 16, 32)},
 }

@@ -69,10 +69,11 @@ class LookUp(NamedTuple):
 
 def _look_up(bits: int, code: Code, it: LookUp, batch: Batch) -> None:
     """Replaces each narrow value with its entry."""
-    for offset in code.range(batch.pixels * (BRICK * 4), 4):
-        place = batch.narrow(code.number(0)) + offset
-        index = (code.load(place, 32).resized(64) - it.first_input) & 255
-        code.store(place, code.load(it.table + index * (bits // 8), bits).resized(32))
+    for pixel in code.range(batch.pixels):
+        for lane in code.range(batch.lanes):
+            place = batch.narrow(pixel) + lane * 4
+            index = (code.load(place, 32).resized(64) - it.first_input) & 255
+            code.store(place, code.load(it.table + index * (bits // 8), bits).resized(32))
 
 
 KERNELS = {

@@ -42,12 +42,12 @@ def _gather_for_all(code: Code, it: Gather, batch: Batch) -> None:
 
 
 class Widen(NamedTuple):
-    kept: Word  # a mask: -1 adds the narrow values to the wide ones, and 0 replaces those
+    adds: Word  # 1 adds the narrow values to the wide ones, and 0 replaces those
 
 
 def _widen(code: Code, it: Widen, batch: Batch) -> None:
     for pixel in code.range(batch.pixels):
-        earlier = code.load(batch.wide(pixel), 64, BRICK) & it.kept
+        earlier = code.load(batch.wide(pixel), 64, BRICK) & (it.adds * -1)
         code.store(batch.wide(pixel), earlier + code.load(batch.narrow(pixel), 32, BRICK))
 
 
@@ -89,13 +89,13 @@ class ShiftRight(NamedTuple):
 
 def _shift_right(code: Code, it: ShiftRight, batch: Batch) -> None:
     """One value at a time, because each has its own entry in the table."""
-    start = code.number(0)
-    for offset in code.range(batch.pixels * (BRICK * WORD_BYTES), WORD_BYTES):
-        value = code.load(batch.wide(start, it.a) + offset)
-        shift = code.load(batch.wide(start, it.b) + offset) & 31
-        entry = it.terms + shift * (2 * WORD_BYTES)
-        term = code.load((value < 0).choose(entry + WORD_BYTES, entry))
-        code.store(batch.wide(start) + offset, (value + term) >> shift)
+    for pixel in code.range(batch.pixels):
+        for lane in code.range(batch.lanes):
+            value = code.load(batch.wide(pixel, it.a) + lane * WORD_BYTES)
+            shift = code.load(batch.wide(pixel, it.b) + lane * WORD_BYTES) & 31
+            entry = it.terms + shift * (2 * WORD_BYTES)
+            term = code.load((value < 0).choose(entry + WORD_BYTES, entry))
+            code.store(batch.wide(pixel) + lane * WORD_BYTES, (value + term) >> shift)
 
 
 _POOLS: dict[str, Combine] = {"sum": Value.__add__, "max": Value.at_least, "min": Value.at_most}

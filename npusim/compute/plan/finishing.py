@@ -1,9 +1,8 @@
-"""The output stage as kernels: scale, clamp, table and store."""
+"""The output stage as kernels: scale, clamp and table."""
 
 import numpy as np
 
 from npusim.compute.kernels.catalogue import Call
-from npusim.compute.kernels.moving import Store
 from npusim.compute.kernels.scaling import ChannelTable, Finish, LookUp
 from npusim.compute.output import Scales, clamp_of
 from npusim.compute.plan.addresses import Addresses, require
@@ -17,7 +16,7 @@ _INT64_MAX = (1 << 63) - 1
 
 
 def finished(op: Operation, sums: Sums, scales: Scales, addresses: Addresses) -> list[Call]:
-    """All the operation's stages."""
+    """All the operation's stages but the store."""
     bits = 8 * op.ofm.dtype.itemsize
     require(bits <= 32)
     stages = _scaled(op, sums, scales)
@@ -26,7 +25,7 @@ def finished(op: Operation, sums: Sums, scales: Scales, addresses: Addresses) ->
         require(op.table.function == "direct")
         assert span and span.region == INTERNAL and span.length == 256 * op.ofm.dtype.itemsize
         stages.append(Call(f"look_up_{bits}", LookUp(addresses.to_read(span) + span.start, op.table.first_input)))
-    return [*stages, Call(f"store_{bits}", Store(op.shape.depth, op.ofm.stride_brick))]
+    return stages
 
 
 def _scaled(op: Operation, sums: Sums, scales: Scales) -> list[Call]:

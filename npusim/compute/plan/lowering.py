@@ -1,13 +1,11 @@
 """Turns one step into a list of calls to kernels."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from npudriver import limits
-from npudriver.errors import Error
 from npudriver.npus import Npu
 from npusim.compute.executor import sums_too_widely
 from npusim.compute.kernels.catalogue import Call, Calls, Catalogue
@@ -19,11 +17,10 @@ from npusim.compute.plan import sums
 from npusim.compute.plan.addresses import Addresses, Axis, NoKernel, aligned_zeros, never_overlap, require
 from npusim.compute.plan.finishing import finished
 from npusim.compute.plan.staging import Staged, bytes_to_stage, stage
+from npusim.compute.plan.storing import Destination, destination
 from npusim.compute.weights import WeightDecoder
 from npusim.compute.windows import check_size
-from npusim.ops.joining import UPRIGHT
-from npusim.ops.types import BRICK, Dma, FeatureMap, Operation, Span, Tile, Work
-from npusim.support.arithmetic import ceil_div
+from npusim.ops.types import Dma, FeatureMap, Operation, Span, Tile, Work
 
 
 class _Packed(NamedTuple):
@@ -49,10 +46,13 @@ class Lowering:
         self._staging = [aligned_zeros(_most_to_stage(works, operand)) for operand in range(2)]
 
     def lower(self, work: Work) -> Calls | None:
-        """The list refuses to run if the weights or scales in memory are no longer those of this moment."""
+        """The list refuses to run if the weights or scales in memory are no longer those of this moment.
+
+        None if the kernels cannot do the step. Its faults are raised, though not in the words of `Executor`.
+        """
         try:
             calls = self._transfer(work) if isinstance(work, Dma) else self._operation(work)
-        except (NoKernel, Error):
+        except NoKernel:
             return None
         return self._catalogue.encoded(calls)
 
@@ -73,9 +73,8 @@ class Lowering:
 
     def _operation(self, op: Operation) -> list[Call]:
         check_size(op)
-        require(op.ofm.in_memory and op.axes == UPRIGHT and op.reversed_axis is None and op.ofm.shape == op.shape)
         require(op.accumulator_input == "reset" and op.kind != "resize" and not sums_too_widely(op))
-        require(_has_bytes_of_its_own(op.ofm))
+        ofm = destination(op, self._addresses)
         calls: list[Call] = []
         if op.kind == "elementwise":
             operands = zip(op.inputs, self._staging, strict=False)
@@ -96,9 +95,10 @@ class Lowering:
         scale_spans = op.channel_scales.streams if op.channel_scales else ()
         scale_streams = self._contents(scale_spans)
         calls += self._unchanged(scale_spans, scale_streams)
-        stages = self._catalogue.encoded(finished(op, found, channel_scales(op, scale_streams), self._addresses))
+        stages = finished(op, found, channel_scales(op, scale_streams), self._addresses)
+        encoded = self._catalogue.encoded([*stages, ofm.store])
         calls += [call for operand in staged for call in operand.calls]
-        return calls + [self._sweep(op, tile, staged, stages) for tile in op.ofm.tiles]
+        return calls + [_sweep(op, staged, encoded, ofm, tile) for tile in ofm.tiles]
 
     def _weights(self, op: Operation, spans: Sequence[Span]) -> _Packed:
         streams = self._contents(spans)
@@ -119,12 +119,11 @@ class Lowering:
             if data
         ]
 
-    def _sweep(self, op: Operation, tile: Tile, staged: Sequence[Staged], stages: Calls) -> Call:
-        ofm = op.ofm
-        first, second = _walk(op, op.ifm, staged[0], tile), _walk(op, op.inputs[-1], staged[-1], tile)
-        output = _Walk(self._addresses.to_write(ofm.extent(tile)) + tile.base, ofm.stride_y, ofm.stride_x)
-        bricks = ceil_div(op.shape.depth, BRICK)
-        return Call("sweep", Sweep(tile.height, tile.width, bricks, stages, *first, *second, *output))
+
+def _sweep(op: Operation, staged: Sequence[Staged], stages: Calls, ofm: Destination, tile: Tile) -> Call:
+    first, second = _walk(op, op.ifm, staged[0], tile), _walk(op, op.inputs[-1], staged[-1], tile)
+    output = _Walk(tile.base, ofm.row, ofm.column)
+    return Call("sweep", Sweep(tile.height, tile.width, op.shape.depth, stages, *first, *second, *output))
 
 
 def _walk(op: Operation, operand: FeatureMap, staged: Staged, tile: Tile) -> _Walk:
@@ -134,17 +133,6 @@ def _walk(op: Operation, operand: FeatureMap, staged: Staged, tile: Tile) -> _Wa
     else:
         row, column = staged.row * op.kernel.y.stride, staged.column * op.kernel.x.stride
     return _Walk(staged.address + tile.top * row + tile.left * column, row, column)
-
-
-def _has_bytes_of_its_own(ofm: FeatureMap) -> bool:
-    """Whether no two elements share an address. If they do, the order of writing them matters."""
-    depth, size = ofm.shape.depth, ofm.dtype.itemsize
-    run = min(depth, BRICK) if ofm.bricked else depth
-    bricks = Axis(ceil_div(depth, run), ofm.stride_brick)
-    return not any(first.overlaps(second) for first, second in combinations(ofm.extents, 2)) and all(
-        never_overlap(run * size, (bricks, Axis(tile.width, ofm.stride_x), Axis(tile.height, ofm.stride_y)))
-        for tile in ofm.tiles
-    )
 
 
 def _most_to_stage(works: Sequence[Work], operand: int) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from npudriver.errors import Error
 from npudriver.npus import Npu
 from npusim.compute.executor import Executor
 from npusim.compute.kernels.calls import WORKSPACE_BYTES
@@ -51,7 +52,8 @@ class Plan:
         self._lists = np.zeros(len(self._works), np.int64)
         self._workspace = aligned_zeros(WORKSPACE_BYTES)
         request = np.array(Steps(0, 0, self._lists.ctypes.data, self._workspace.ctypes.data), np.int64)
-        self._request, self._request_address = request.data, request.ctypes.data
+        self._request = request.data  # a view that keeps the array alive, and is quicker to write to
+        self._request_address = request.ctypes.data
         self._run_steps = catalogue.run_steps
 
     def run(self, on_work: Callable[[Work, np.ndarray | None], None] | None = None) -> None:
@@ -71,9 +73,10 @@ class Plan:
 
     def _result(self, position: int) -> np.ndarray | None:
         work = self._placed[position]
-        while self._run_prepared(position, position + 1) == position:
+        if self._run_prepared(position, position + 1) == position:
             if not self._prepare(position):
                 return self._executor.execute(work)
+            self._run_prepared(position, position + 1)
         return Access(self._memory, work.ofm, "the OFM").read() if isinstance(work, Operation) else None
 
     def _run_prepared(self, first: int, end: int) -> int:
@@ -87,7 +90,10 @@ class Plan:
         if position in self.left_to_executor:
             return False
         self._lists[position] = 0
-        calls = self._lowering.lower(self._placed[position])
+        try:
+            calls = self._lowering.lower(self._placed[position])
+        except Error:  # the executor is about to raise it, and the host may yet mend what is in memory
+            return False
         if calls is None:
             self.left_to_executor.add(position)
             return False

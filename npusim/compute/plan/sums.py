@@ -17,7 +17,9 @@ from npusim.compute.rounding import SAFE_PRODUCT, rounding_terms
 from npusim.ops.types import BRICK, FeatureMap, Operation, Scale
 from npusim.support.arithmetic import ceil_div, round_up
 
-_LARGEST_WEIGHT = 255
+_LARGEST_WEIGHT = 255  # that either decoder can give
+_PAIR_BYTES = 4  # of two inputs of a convolution, as they are staged
+_POOLED_BYTES = 4  # of one input of a pool
 _LARGEST_SHIFT = 62  # up to which a safe product and its rounding term still fit in 64 bits
 _INT32_MAX = (1 << 31) - 1
 _ITSELF = np.zeros(1, np.int64)  # the place of a window's only tap
@@ -29,7 +31,7 @@ class Sums(NamedTuple):
     is_narrow: bool = False  # or else they are left in the first wide values
 
     def widened(self) -> "Sums":
-        return Sums([*self.stages, Call("widen", Widen(kept=0))], self.bound) if self.is_narrow else self
+        return Sums([*self.stages, Call("widen", Widen(adds=False))], self.bound) if self.is_narrow else self
 
 
 def packed_weights(kernel: np.ndarray) -> np.ndarray:
@@ -45,7 +47,7 @@ def packed_weights(kernel: np.ndarray) -> np.ndarray:
 
 def convolution(op: Operation, ifm: Staged, weights: np.ndarray) -> Sums:
     inputs = op.ifm.shape.depth if op.kind == "conv" else 1
-    places = (_tap_places(op, ifm).reshape(-1, 1) + 4 * np.arange(ceil_div(inputs, 2))).ravel()
+    places = (_tap_places(op, ifm).reshape(-1, 1) + _PAIR_BYTES * np.arange(ceil_div(inputs, 2))).ravel()
     assert weights.shape == (ceil_div(op.shape.depth, BRICK), len(places), BRICK)
     is_single = op.kind == "conv" and op.shape.height * op.shape.width == 1
     kernel = "conv_of_one_pixel" if is_single else op.kind
@@ -60,12 +62,12 @@ def convolution(op: Operation, ifm: Staged, weights: np.ndarray) -> Sums:
     terms = _INT32_MAX // (2 * _LARGEST_WEIGHT * ifm.bound)  # whose sum cannot overflow
     stages: list[Call] = []
     for first in range(0, len(places), terms):
-        stages += (part(first, terms), Call("widen", Widen(kept=-1 if first else 0)))
+        stages += (part(first, terms), Call("widen", Widen(adds=first > 0)))
     return _in_accumulators(op, Sums(stages, bound))
 
 
 def pool_padding(op: Operation) -> int:
-    """It never wins."""
+    """The value to pad with. It adds nothing to a sum, and is never a window's largest or least."""
     if op.mode not in ("max", "min") or not op.kernel.is_padded:
         return 0
     require(op.accumulator_bits == 32)
@@ -75,7 +77,7 @@ def pool_padding(op: Operation) -> int:
 def pool(op: Operation, ifm: Staged, by_reciprocal: bool) -> Sums:
     places = _tap_places(op, ifm)
     if op.mode == "reduce_sum":
-        places = (places.reshape(-1, 1) + 4 * np.arange(op.ifm.shape.depth)).ravel()
+        places = (places.reshape(-1, 1) + _POOLED_BYTES * np.arange(op.ifm.shape.depth)).ravel()
     kernels = {"max": "max", "min": "min", "sum": "sum", "average": "sum", "reduce_sum": "for_all"}
     require(op.mode in kernels)
     gather = Call(f"gather_{kernels[op.mode]}", Gather(FIRST_INPUTS, WIDE, len(places), places))

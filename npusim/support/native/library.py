@@ -18,6 +18,14 @@ _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # other threads 
 _log = logging.getLogger(__name__)
 
 
+def sources_beside(file: str) -> list[bytes]:
+    """Call it on import, because the files may be upgraded under a process that has yet to compile them."""
+    return [path.read_bytes() for path in sorted(Path(file).parent.glob("*.py"))]
+
+
+_OWN_SOURCES = sources_beside(__file__)
+
+
 class Library:
     """`write` returns the code as LLVM's assembly. It may depend only on the `sources`, `facts` and `processor`.
 
@@ -25,9 +33,11 @@ class Library:
     """
 
     def __init__(
-        self, name: str, write: Callable[[], str], sources: Iterable[Path], processor: Processor, facts: object = None
+        self, name: str, write: Callable[[], str], sources: Iterable[bytes], processor: Processor, facts: object = None
     ) -> None:
-        entry = f"{name}-{_digest(sources, (facts, processor, llvmlite.__version__))}.kernels"
+        entry = (
+            f"{name}-{_digest(sources, (facts, processor, llvm.get_process_triple(), llvmlite.__version__))}.kernels"
+        )
         code = store.find(entry)
         if code is None:
             _announce()
@@ -46,10 +56,10 @@ class Library:
         return _PROTOTYPE(self.address(name))
 
 
-def _digest(sources: Iterable[Path], facts: object) -> str:
+def _digest(sources: Iterable[bytes], facts: object) -> str:
     digest = hashlib.sha256(repr(facts).encode())
-    for source in sorted((*sources, *Path(__file__).parent.glob("*.py"))):
-        digest.update(source.read_bytes())
+    for source in (*sources, *_OWN_SOURCES):
+        digest.update(source)
     return digest.hexdigest()[:24]
 
 
