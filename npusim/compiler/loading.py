@@ -18,7 +18,7 @@ from npudriver.npus import Npu, default_npu_for
 from npudriver.program import Program
 from npudriver.reading import read_compiled, require_start_of_stream, require_streams
 from npusim.boards.memory_modes import memory_mode_named
-from npusim.compiler.in_memory import data_files_of, name_of
+from npusim.compiler.in_memory import ChangedModel, data_files_of, name_of
 from npusim.compiler.settings import Settings
 from npusim.compiler.sources import is_source, tflite_model
 
@@ -44,7 +44,8 @@ def load(model: files.PathLike | bytes, npu: Npu | None = None, settings: Settin
             program = _read_bundle(manifest, npu)
         else:
             is_assembled = bool(path and names.describes(path, found.data))
-            found = found if is_assembled else find_model(found.data, name, choice, npu)
+            if not (is_assembled or isinstance(model, ChangedModel)):
+                found = find_model(found.data, name, choice, npu)
             notes = [found.note] if found.note else []
             target = npu or default_npu_for(settings.system.name if settings.system else "")
             if is_source(found.data):

@@ -113,7 +113,9 @@ class Subject:
     def _simulator_for(self, trial: Trial) -> Simulator:
         if self.keeps_streams_in(trial):
             return self.simulator.with_system(overrides=trial.config["overrides"])
-        model, config = self.deployment.model, self.config.adding(**trial.config)
-        if trial.draft:  # which has had any cut already
-            model, config = ChangedModel(trial.draft.to_bytes()).named(self.deployment.name), replace(config, cut=())
-        return simulator_of(deploy(model, config))
+        if self.why_not_edited:
+            return simulator_of(deploy(self.deployment.model, self.config.adding(**trial.config)))
+        # The source has been found in its file already, and has had any cut.
+        source = ChangedModel(trial.draft.to_bytes() if trial.draft else self.program.source)
+        config = replace(self.config, cut=()).adding(**trial.config)
+        return simulator_of(deploy(source.named(self.deployment.name), config))

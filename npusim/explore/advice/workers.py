@@ -102,6 +102,8 @@ class Workers(Generic[Value]):
                 [number] = _TICKET.unpack(ticket)
                 value = self._jobs[number]()
                 writing.send(_Answer(number, value, [log.get() for _ in range(log.qsize())]))
+                gc.collect()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # there is nothing left to tidy
 
 
 def _may_fork() -> bool:
@@ -138,8 +140,10 @@ def _become_a_worker() -> SimpleQueue[logging.LogRecord]:
     """Returns the queue in which its log gathers."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to handle
     signal.signal(signal.SIGTERM, _unwind)
+    sys.unraisablehook = lambda _: None  # a finaliser may swallow that exit, and the closed pipe then ends the worker
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
     gc.freeze()  # a collection would touch, and so copy, every page that the fork shares
+    gc.disable()  # during a job, nearly all of whose objects are in use until it ends
     log: SimpleQueue[logging.LogRecord] = SimpleQueue()
     for package in PACKAGES:
         logger = logging.getLogger(package)

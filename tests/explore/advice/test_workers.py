@@ -111,6 +111,17 @@ def test_ctrl_c_ends_the_workers_and_they_tidy_up(tmp_path, press):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_worker_that_is_ended_inside_a_finaliser_says_nothing():
+    output = printed_by(f"""
+        reading, writing = os.pipe()
+        class Slow:
+            def __del__(self): os.write(writing, b"x"); time.sleep({2 * HANG_SECONDS})
+        with workers.Workers([lambda: bool(Slow())] * 2):
+            print(os.read(reading, 1) + os.read(reading, 1))
+    """)
+    assert output == "b'xx'\n"
+
+
 def test_the_workers_of_a_caller_that_is_killed_take_no_further_job():
     output = printed_by("""
         def job(number):
