@@ -61,6 +61,9 @@ def _cut_out(data: bytes, span: _Span) -> Found:
 
 
 def _outermost(data: bytes) -> list[_Span]:
+    whole = _Span(0, len(data))
+    if data[4:8] in extent.SHAPES and not data.endswith(_ERASED) and _flatbuffer(data, 0) == whole:
+        return [whole]  # nothing can lie beside it, and the search takes longer than reading the model
     spans: list[_Span] = []
     for start in _starts(data):
         last = spans[-1] if spans else _Span(0, 0)
