@@ -53,8 +53,8 @@ class Recording:
         self._surroundings: dict[int, Surroundings] = {}
         self._layers: dict[_LayerKey, int] = {}
         self._graph_numbers = {node: number for number, graph in enumerate(program.graphs) for node in graph.nodes}
-        self._slices = {lane: [np.empty(0, SLICE)] for lane in LANES}
-        self._traffic = [np.empty(0, TRAFFIC)]
+        self._slices: dict[str, list[np.ndarray]] = {lane: [] for lane in LANES}
+        self._traffic: list[np.ndarray] = []
         self._first_numbers: dict[NpuNode, int] = {}  # a stream that runs again keeps its operations' made-up names
         self._numbered = 0
         self._missing_laws: set[str] = set()
@@ -97,8 +97,8 @@ class Recording:
             tuple(memories),
             self._ops,
             tuple(key.source for key in self._layers),
-            {unit: np.concatenate(parts) for unit, parts in self._slices.items()},
-            np.concatenate(self._traffic),
+            {unit: _joined(parts, SLICE) for unit, parts in self._slices.items()},
+            _joined(self._traffic, TRAFFIC),
             outputs,
             self.placement,
             _surroundings=self._surroundings,
@@ -169,6 +169,11 @@ class Recording:
         placed["start"] += self._cycles
         placed["end"] += self._cycles
         return placed
+
+
+def _joined(parts: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
+    """Most runs have one stream, whose records are the recording's own copy already."""
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
 
 
 @lru_cache(maxsize=64)  # a sweep times one stream again and again

@@ -1,6 +1,5 @@
 """The parts of a result. Times are NPU cycles from the start of the run, with its streams end to end."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -151,7 +150,8 @@ def bytes_behind(port: str, memories: Iterable[MemoryUse]) -> int:
 
 def total_causes(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     """The sum of cycles by cause, in a fixed order and without zeros."""
-    total: Counter[str] = Counter(dict.fromkeys(CAUSES, 0))
+    total = dict.fromkeys(CAUSES, 0)
     for part in parts:
-        total.update(part)
+        for cause, cycles in part.items():
+            total[cause] = total.get(cause, 0) + cycles
     return {cause: int(cycles) for cause, cycles in total.items() if cycles}

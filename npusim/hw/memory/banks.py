@@ -4,7 +4,6 @@ This is worked out while a stream is scheduled. Earlier work is named by two cou
 jobs of the MAC array, and pieces of the output unit.
 """
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from npudriver.npus import Npu
-from npusim.hw.tables import Column, Numbers, column, table_of
+from npusim.hw.tables import Column, Numbers, column, firsts, table_of
 from npusim.ops.types import Banks, Shape
 
 NO_LIMIT = 0
 NEVER_BEFORE = -1
+_BEYOND_ANY_SIZE = 1 << 62
 
 
 class _Words(NamedTuple):
@@ -71,7 +71,8 @@ class Buffer:
     def __init__(self, capacity: int, uses: Uses) -> None:
         """It holds at most `capacity` bytes, which can be NO_LIMIT."""
         self._uses = uses
-        oldest = _oldest_kept(capacity or math.inf, uses)
+        is_reused = (uses.earlier != NEVER_BEFORE).any()
+        oldest = (_oldest_kept if is_reused else _oldest_kept_in_turn)(capacity or _BEYOND_ANY_SIZE, uses)
         self._oldest_before = oldest[:-1]
         self._oldest_after = oldest[1:]
 
@@ -89,7 +90,7 @@ class Buffer:
         return np.maximum.accumulate(before_use[pushed_out] * pushes)
 
 
-def _oldest_kept(capacity: float, uses: Uses) -> Column:
+def _oldest_kept(capacity: int, uses: Uses) -> Column:
     """At the start and after each use, the first use whose entry has not had to leave."""
     held: list[int | None] = uses.size.tolist()  # an entry's size stands with its last use
     oldest = entries = used = 0
@@ -108,6 +109,16 @@ def _oldest_kept(capacity: float, uses: Uses) -> Column:
             used += size
         results.append(oldest)
     return column(results)
+
+
+def _oldest_kept_in_turn(capacity: int, uses: Uses) -> Column:
+    """The same without a loop, if no entry is used twice."""
+    use = np.arange(len(uses.size))
+    bytes_before = firsts(uses.size)
+    for_bytes = np.searchsorted(bytes_before, bytes_before[1:] - capacity)
+    for_a_slot = use + 1 - uses.slots
+    oldest = np.minimum(np.maximum.reduce([for_bytes, for_a_slot, uses.kept_from]), use)
+    return np.maximum.accumulate(np.concatenate([[0], oldest]))
 
 
 class Moves(NamedTuple):

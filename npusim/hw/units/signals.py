@@ -1,5 +1,7 @@
 """What joins the units in one run: the clock, the bus, each other's progress, and the record of what they did."""
 
+from struct import Struct
+
 import numpy as np
 
 from npusim.boards.system import System
@@ -10,6 +12,8 @@ from npusim.hw.memory.bus import Bus
 from npusim.hw.memory.routing import Routing
 from npusim.hw.schedule.schedule import Schedule
 from npusim.hw.timeline import SLICE
+
+_pack_slice = Struct("=4q").pack
 
 
 class Signals:
@@ -40,11 +44,11 @@ class Signals:
         self.starts: dict[int, int] = {}  # the cycle, by step
         self.ends: dict[int, int] = {}
         self.passed: list[int] = []  # for each step so far, the cycle at which the sequencer went past it
-        self._slices: dict[Unit, list[int]] = {unit: [] for unit in UNITS}  # SLICE fields, end to end
+        self._slices = {unit: bytearray() for unit in UNITS}  # SLICE records
 
     def record(self, unit: Unit, step: int, start: int, busy: int) -> None:
         """Adds a slice, from `start` to this cycle, to the unit's lane. The unit worked for `busy` cycles of it."""
-        self._slices[unit].extend((step, start, self.clock.cycle, busy))
+        self._slices[unit] += _pack_slice(step, start, self.clock.cycle, busy)
 
     def slices_of(self, unit: Unit) -> np.ndarray:
-        return np.fromiter(self._slices[unit], np.int64).view(SLICE)
+        return np.frombuffer(self._slices[unit], SLICE)
