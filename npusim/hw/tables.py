@@ -5,7 +5,9 @@ A table is a named tuple of columns, which are arrays of one length. A column th
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, pairwise, repeat
+from dataclasses import fields
+from itertools import chain, pairwise, starmap
+from struct import Struct
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,6 +18,7 @@ from npusim.support.arithmetic import ceil_div
 Column = np.ndarray
 Numbers = Any  # a column, or one number for all rows
 Table = TypeVar("Table", bound=tuple)
+Record = TypeVar("Record", bound=Any)
 
 
 class Shapes(NamedTuple):
@@ -40,21 +43,24 @@ class Spans(NamedTuple):
     end: Column
 
 
-class Rows(Generic[Table]):
-    """A stretch of a table of whole numbers, as a named tuple for each row. Those are made as they are needed."""
+class Rows(Generic[Record]):
+    """A stretch of a table of whole numbers, as a record for each row. Those are made as they are needed."""
 
-    def __init__(self, kind: type[Table], numbers: np.ndarray) -> None:
+    def __init__(self, kind: type[Record], row_format: Struct, numbers: np.ndarray) -> None:
         self._kind = kind
+        self._row_format = row_format
         self._numbers = numbers
 
-    def __iter__(self) -> Iterator[Table]:
-        return map(tuple.__new__, repeat(self._kind), self._numbers.tolist())  # thrice as fast as the constructor
+    def __iter__(self) -> Iterator[Record]:
+        return starmap(self._kind, self._row_format.iter_unpack(self._numbers.data))
 
 
-def rows_by_owner(table: Table, owner: Column, owners: int) -> list[Rows[Table]]:
-    numbers = np.stack(table, axis=1)
+def rows_by_owner(kind: type[Record], owner: Column, owners: int, **columns: Column) -> list[Rows[Record]]:
+    """`kind` is a data class, each of whose fields takes the column of that name."""
+    numbers = np.stack([columns[field.name] for field in fields(kind)], axis=1, dtype=np.int64)
+    row_format = Struct(f"={len(fields(kind))}q")
     borders = firsts(np.bincount(owner, minlength=owners)).tolist()
-    return [Rows(type(table), numbers[first:end]) for first, end in pairwise(borders)]
+    return [Rows(kind, row_format, numbers[first:end]) for first, end in pairwise(borders)]
 
 
 def column(values: Iterable[int]) -> Column:
@@ -67,9 +73,9 @@ def flags(values: Iterable[bool]) -> Column:
 
 def table_of(kind: type[Table], rows: Iterable[tuple]) -> Table:
     """From named tuples of whole numbers to one of columns."""
-    fields = len(kind._fields)  # type: ignore[attr-defined]
+    width = len(kind._fields)  # type: ignore[attr-defined]
     numbers = column(chain.from_iterable(rows))
-    return kind(*numbers.reshape(-1, fields).T)
+    return kind(*numbers.reshape(-1, width).T)
 
 
 def picked(table: Table, rows: Column) -> Table:

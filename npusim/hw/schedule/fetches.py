@@ -16,16 +16,20 @@ from npusim.hw.schedule.blocks import Blocks
 from npusim.hw.schedule.jobs import Jobs
 from npusim.hw.schedule.operations import Operations
 from npusim.hw.schedule.passes import Passes
-from npusim.hw.schedule.tasks import Fetch
 from npusim.hw.schedule.windows import input_of
-from npusim.hw.tables import Column, Shapes, column, firsts, parts, picked, starts_run, table_of
+from npusim.hw.tables import Column, Numbers, Shapes, column, firsts, parts, picked, starts_run, table_of
 
 _KIB = 1024
 
 
 class Fetches(NamedTuple):
     block: Column
-    table: Fetch
+    # As in `tasks.Fetch`.
+    block_read: Column
+    after_jobs: Numbers = 0
+    after_pieces: Numbers = 0
+    ifm_transfers: Numbers = 0
+    stream_transfers: Numbers = 0
 
 
 class Inputs(NamedTuple):
@@ -77,11 +81,12 @@ def cut_fetches(
 
     ifm_transfers = np.zeros_like(of_pass)  # input that is all padding takes its turn in the buffer, and makes none
     ifm_transfers[patterns.owner] = 1
-    table = Fetch(passes.block_read[of_pass], after_jobs, after_pieces, ifm_transfers, np.zeros_like(of_pass))
+    streamed = np.zeros_like(of_pass)
+    fetches = Fetches(needs.block, passes.block_read[of_pass], after_jobs, after_pieces, ifm_transfers, streamed)
     arrived_after = np.cumsum(ifm_transfers)
     block_waits = np.zeros_like(blocks.op)
     block_waits[needs.block[is_operands]] = arrived_after[is_operands]
-    return Inputs(Fetches(needs.block[fetched], picked(table, fetched)), arrived_after[need_of_job], block_waits)
+    return Inputs(picked(fetches, fetched), arrived_after[need_of_job], block_waits)
 
 
 def _slots(ops: Operations, blocks: Blocks, needs: _Needs) -> Column:
@@ -133,8 +138,7 @@ def with_streamed(fetches: Fetches, blocks: Blocks, passes: Passes, stream_trans
     starts_op = starts_run(blocks.op) & ~has_fetch  # the first fetch does that, even with nothing to read
     block = np.flatnonzero((stream_transfers > 0) | starts_op)
     first_read = passes.block_read[np.searchsorted(passes.block, block)]
-    added = Fetch(first_read, after_jobs=0, after_pieces=0, ifm_transfers=0, stream_transfers=stream_transfers[block])
+    added = Fetches(block, first_read, stream_transfers=stream_transfers[block])
 
     places = np.searchsorted(fetches.block, block, side="right")
-    table = Fetch(*(np.insert(own, places, more) for own, more in zip(fetches.table, added, strict=True)))
-    return Fetches(np.insert(fetches.block, places, block), table)
+    return Fetches(*(np.insert(own, places, more) for own, more in zip(fetches, added, strict=True)))

@@ -15,7 +15,7 @@ from npusim.hw.schedule.operations import Chain, Operations
 from npusim.hw.schedule.passes import cut_passes
 from npusim.hw.schedule.pieces import cut_pieces, output_work, read_scales, write_results
 from npusim.hw.schedule.streamed import stream_operands
-from npusim.hw.schedule.tasks import Job, KernelTask, Piece
+from npusim.hw.schedule.tasks import Fetch, Job, KernelTask, Piece
 from npusim.hw.schedule.weights import cut_weights
 from npusim.hw.tables import ends_run, rows_by_owner, totals
 from npusim.ops.types import WeightLoad
@@ -44,36 +44,50 @@ def cut_kernels(
     inputs = cut_fetches(ops, blocks, passes, jobs, pieces_by_block, transfers)
     weights = cut_weights(ops, jobs, loads, transfers)
     work = output_work(ops, pieces)
-    job_table = Job(
+    scale_bytes = read_scales(ops, blocks, pieces, transfers)
+    stream_bytes = stream_operands(ops, pieces, transfers)
+    fetches = with_streamed(inputs.fetches, blocks, passes, totals(pieces.block, stream_bytes > 0, len(blocks.op)))
+
+    count = len(chains)
+    fetches_by_op = rows_by_owner(Fetch, blocks.op[fetches.block], count, **fetches._asdict())
+    jobs_by_op = rows_by_owner(
+        Job,
+        jobs.op,
+        count,
         after_ifm_transfers=inputs.job_waits,
         after_pieces=accumulators_free_after(ops, cells, jobs, pieces_by_cell),
         cycles=jobs.cycles,
         weight_bytes=weights.size,
         decode_cycles=weights.decode_cycles,
     )
-    piece_table = Piece(
+    pieces_by_op = rows_by_owner(
+        Piece,
+        pieces.op,
+        count,
         after_jobs=jobs_by_cell[pieces.cell],
         after_ifm_transfers=inputs.block_waits[pieces.block],
         cycles=work.cycles,
-        scale_bytes=read_scales(ops, blocks, pieces, transfers),
-        stream_bytes=stream_operands(ops, pieces, transfers),
+        scale_bytes=scale_bytes,
+        stream_bytes=stream_bytes,
         is_written=write_results(ops, pieces, transfers),
         ends_block=ends_run(pieces.block),
     )
-    stream_transfers = totals(pieces.block, piece_table.stream_bytes > 0, len(blocks.op))
-    fetches = with_streamed(inputs.fetches, blocks, passes, stream_transfers)
-
-    count = len(chains)
-    fields = {
-        "step": ops.step.tolist(),
-        "members": map(list, chains),
-        "operations": ops.chains,
-        "fetches": rows_by_owner(fetches.table, blocks.op[fetches.block], count),
-        "jobs": rows_by_owner(job_table, jobs.op, count),
-        "pieces": rows_by_owner(piece_table, pieces.op, count),
-        "blocks": np.bincount(blocks.op).tolist(),
-        "weight_transfers": totals(jobs.op, job_table.weight_bytes > 0, count).tolist(),
-        "scale_transfers": totals(pieces.op, piece_table.scale_bytes > 0, count).tolist(),
-        "output_active": np.bincount(pieces.op, work.active_cycles).tolist(),
-    }
-    return list(map(KernelTask, *(fields[name] for name in KernelTask._fields)))
+    block_counts = np.bincount(blocks.op).tolist()
+    weight_transfers = totals(jobs.op, weights.size > 0, count).tolist()
+    scale_transfers = totals(pieces.op, scale_bytes > 0, count).tolist()
+    output_active = np.bincount(pieces.op, work.active_cycles).tolist()
+    return [
+        KernelTask(
+            step=min(chain),
+            members=list(chain),
+            operations=ops.chains[op],
+            fetches=fetches_by_op[op],
+            jobs=jobs_by_op[op],
+            pieces=pieces_by_op[op],
+            blocks=block_counts[op],
+            weight_transfers=weight_transfers[op],
+            scale_transfers=scale_transfers[op],
+            output_active=output_active[op],
+        )
+        for op, chain in enumerate(chains)
+    ]

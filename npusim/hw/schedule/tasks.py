@@ -1,48 +1,52 @@
 """The work that each unit is handed.
 
 A field named `after_...` says how much earlier work must be done first, counted from the start of the stream. A field
-named `step` is a place among the schedule's steps. Fetches, jobs and pieces are made as tables, and handed out as rows.
+named `step` is a place among the schedule's steps.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from npusim.hw.tables import Numbers, Rows
+from npusim.hw.tables import Rows
 from npusim.ops.types import Control, Operation
 
 OUTPUT_PARTS = 2  # the output unit fills one half of its buffer while the other is written out
 
 
-class Fetch(NamedTuple):
+@dataclass(slots=True)
+class Fetch:
     """A request for input."""
 
-    block_read: Numbers  # its number within the operation, which BLOCKDEP counts
-    after_jobs: Numbers  # with `after_pieces`, the work that frees its room in the input buffer
-    after_pieces: Numbers
-    ifm_transfers: Numbers  # into the input buffer: one or none
-    stream_transfers: Numbers  # straight to the output unit
+    block_read: int  # its number within the operation, which BLOCKDEP counts
+    after_jobs: int  # with `after_pieces`, the work that frees its room in the input buffer
+    after_pieces: int
+    ifm_transfers: int  # into the input buffer: one or none
+    stream_transfers: int  # straight to the output unit
 
 
-class Job(NamedTuple):
+@dataclass(slots=True)
+class Job:
     """One pass of the MAC array over a block or a cell, for one slice of the IFM and one sub-kernel."""
 
-    after_ifm_transfers: Numbers  # which bring its input
-    after_pieces: Numbers  # which free its accumulators
-    cycles: Numbers  # of the MAC array
-    weight_bytes: Numbers
-    decode_cycles: Numbers  # of the weight decoder
+    after_ifm_transfers: int  # which bring its input
+    after_pieces: int  # which free its accumulators
+    cycles: int  # of the MAC array
+    weight_bytes: int
+    decode_cycles: int  # of the weight decoder
 
 
-class Piece(NamedTuple):
+@dataclass(slots=True)
+class Piece:
     """As much of a block as half of the output buffer holds."""
 
-    after_jobs: Numbers  # which finish its accumulators
-    after_ifm_transfers: Numbers  # which bring its elementwise operands to the input buffer
-    cycles: Numbers  # of the output unit
-    scale_bytes: Numbers  # of scales and biases
-    stream_bytes: Numbers  # of operands that come straight from memory
-    is_written: Numbers  # an operation can leave its result in the accumulators
-    ends_block: Numbers
+    after_jobs: int  # which finish its accumulators
+    after_ifm_transfers: int  # which bring its elementwise operands to the input buffer
+    cycles: int  # of the output unit
+    scale_bytes: int  # of scales and biases
+    stream_bytes: int  # of operands that come straight from memory
+    is_written: int  # 0 if the operation leaves its result in the accumulators
+    ends_block: int  # 1 or 0
 
 
 class KernelTask(NamedTuple):
