@@ -1,4 +1,4 @@
-"""Timing makes some 100,000 tuples that all stay alive, and Python's collector would visit them again and again."""
+"""Timing makes tens of thousands of events that stay alive, which Python's collector would visit again and again."""
 
 import gc
 from collections.abc import Iterator

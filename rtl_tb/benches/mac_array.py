@@ -9,9 +9,9 @@ from cocotb.triggers import ClockCycles
 from npusim.compute.convolution import Filter, convolve, input_magnitude
 from npusim.compute.weight_order import order_of
 from npusim.compute.weights import WeightDecoder
-from npusim.hw.memory.patterns import spans
 from npusim.ops.traversal import DOT_PRODUCT, slice_depth, subkernels
 from npusim.ops.types import WeightLoad, Window
+from npusim.support.arithmetic import spans
 from rtl_tb.support import clocking, structs
 from rtl_tb.support.compare import BLOCK_TOLERANCE, close_cycles, generator, same_values
 from rtl_tb.support.handshake import Source

@@ -8,10 +8,10 @@ from itertools import islice
 
 from npudriver.npus import Npu
 from npusim.debug.checks.footprints import Footprints
-from npusim.hw.memory.patterns import Box, spans
+from npusim.hw.memory.patterns import Box
 from npusim.ops.traversal import slice_depth, subkernels
 from npusim.ops.types import FeatureMap, Operation
-from npusim.support.arithmetic import ceil_div
+from npusim.support.arithmetic import ceil_div, spans
 
 
 def safe_blockdep(before: Sequence[Operation], chain: Sequence[Operation], footprints: Footprints, npu: Npu) -> int:

@@ -104,7 +104,7 @@ class Ends:
         count = self._wires.ended[self._line]
         actions = self._actions.pop(count)
         self._wires.awaited[self._line] = min(self._actions, default=0)
-        self._progress.count = count - 1
+        self._progress.count = count - 1  # nobody waited for the ends in between
         self._progress.add()
         for action in actions:
             action()

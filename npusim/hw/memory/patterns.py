@@ -72,11 +72,6 @@ def either(condition: Column, chosen: Box, otherwise: Box) -> Box:
     return Box(*(np.where(condition, *edges) for edges in zip(chosen, otherwise, strict=True)))
 
 
-def spans(start: int, end: int, length: int) -> list[tuple[int, int]]:
-    """Cuts a half-open range into ranges of that length. The last may be shorter."""
-    return [(first, min(first + length, end)) for first in range(start, end, length)]
-
-
 def stream_patterns(
     streams: Sequence[Sequence[Span]], which: Column, first: Column, last: Column, burst_bytes: int
 ) -> Patterns:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from npudriver import limits
 from npusim.boards.parameters import Parameters
-from npusim.hw.memory.patterns import Pattern, spans
+from npusim.hw.memory.patterns import Pattern
 from npusim.hw.memory.transfers import LONGEST_BURST, Transfer
 from npusim.hw.schedule.tasks import DmaTask
 from npusim.ops.types import INTERNAL, Dma, DmaSide
+from npusim.support.arithmetic import spans
 
 
 class Copy(NamedTuple):

@@ -14,7 +14,6 @@ from npusim.hw.schedule.operations import Chain
 from npusim.hw.schedule.tasks import DmaTask, KernelTask, Order, Task
 from npusim.ops.types import Control, Dma, Operation, Step, WeightLoad
 from npusim.support.arithmetic import round_up
-from npusim.support.collector import collector_paused
 
 _WORD_BYTES = 4
 
@@ -22,7 +21,6 @@ _WORD_BYTES = 4
 class Schedule:
     """`steps` are in the order of execution, and `loads` are by stream offset."""
 
-    @collector_paused()
     def __init__(
         self,
         steps: Sequence[Step],

@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 
@@ -32,6 +34,28 @@ def test_an_entry_that_is_used_again_outlasts_one_that_came_after_it():
 def test_entries_that_come_together_do_not_wait_for_each_other():
     buffer = Buffer(100, uses([60] * 4, slots=4)._replace(together_from=np.array([0, 1, 1, 3])))
     assert buffer.room_after(np.arange(1, 5)).tolist() == [0, 1, 1, 3]
+
+
+@pytest.mark.parametrize("reuse", [0, 0.5])
+def test_a_buffer_agrees_with_a_list_from_which_the_oldest_entry_leaves(reuse):
+    rng, capacity, slots = random.Random(0), 100, 4
+    held, last_use, sizes, earlier = {}, {}, [], {}  # the size of each entry, with the next to leave first
+    missing, waits = [], [0]
+    for use in range(300):
+        entry = rng.randrange(max(use - 6, 0), use + 1) if rng.random() < reuse else use
+        sizes.append(rng.randrange(0, 120 if use % 20 == 0 else 50))
+        missing.append(entry not in held)
+        waits.append(waits[-1])
+        while missing[-1] and held and (len(held) == slots or sum(held.values()) + sizes[-1] > capacity):
+            leaving = next(iter(held))
+            waits[-1] = last_use[leaving] + 1
+            del held[leaving]
+        held[entry] = held.pop(entry, sizes[-1])
+        earlier[use], last_use[entry] = last_use.get(entry, NEVER_BEFORE), use
+
+    buffer = Buffer(capacity, uses(sizes, slots, earlier))
+    assert buffer.is_missing.tolist() == missing
+    assert buffer.room_after(np.arange(1, 301)).tolist() == waits[1:]
 
 
 @pytest.mark.parametrize("npu", [U55, U65])
