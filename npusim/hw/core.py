@@ -27,7 +27,7 @@ def simulate(schedule: Schedule, system: System, routing: Routing) -> Timeline:
     traffic = npu.bus.traffic
     slices = _slices(npu, traffic)
     critical_path = walk_back(npu.clock.last_delay)
-    npu.clock.last_delay = None  # the delays refer to the clock, so only the collector could free them
+    npu.clock.last_delay = None  # the clock is in a cycle, so its history would have to wait for the collector
     return Timeline(
         steps=schedule.steps,
         cycles=npu.clock.cycle,

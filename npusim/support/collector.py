@@ -1,4 +1,4 @@
-"""Timing makes tens of thousands of events that stay alive, which Python's collector would visit again and again."""
+"""Timing makes tens of thousands of tuples that stay alive, which Python's collector would visit again and again."""
 
 import gc
 from collections.abc import Iterator

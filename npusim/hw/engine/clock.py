@@ -21,25 +21,34 @@ NEXT_NUMBER = 2
 _SHARED = 3
 
 
+# What is kept of a delay that has ended: (before, step, work, cause, pattern, end). A run has tens of thousands, and a
+# named record would take four times as long to make. Only `Clock.end` and `critical_path` know the order.
+PastDelay = tuple[Any, int, int, Cause | None, int, int]
+
+
 class Delay(Event):
     """A stretch of time on behalf of one step. It starts at the end of `before`, and its end is the event.
 
     Its first `work` cycles go to `cause`. Any others are a wait for the transfer that ends with `pattern`.
     """
 
-    __slots__ = ("before", "callbacks", "cause", "end", "env", "pattern", "step", "work")
+    __slots__ = ("before", "callbacks", "cause", "env", "pattern", "step", "work")
     _ok = True  # like SimPy's `Timeout`, it is bound to succeed
     _value = None
-    end: int
+    env: "Clock"
 
-    def __init__(self, clock: "Clock", step: int, work: int, cause: Cause | None) -> None:
-        self.env = clock  # this and the next line are `Event.__init__`, without the cost of calling it
+    def __init__(self, clock: "Clock") -> None:
+        self.env = clock  # `begin` does the rest of `Event.__init__`
+        self.pattern = NO_PATTERN
+
+    def begin(self, step: int, work: int = 0, cause: Cause | None = None) -> "Delay":
+        """Once it has ended, it can begin again."""
         self.callbacks = []
-        self.before = clock.last_delay
+        self.before = self.env.last_delay
         self.step = step
         self.work = work
         self.cause = cause
-        self.pattern = NO_PATTERN
+        return self
 
 
 class Clock(simpy.Environment):
@@ -55,7 +64,7 @@ class Clock(simpy.Environment):
     def __init__(self) -> None:
         super().__init__()
         self.cycle = 0
-        self.last_delay: Delay | None = None  # the one that ended last, and so led to whatever happens next
+        self.last_delay: PastDelay | None = None  # the one that ended last, and so led to whatever happens next
         self.shared = np.zeros(_SHARED, np.int64)  # with the bus's compiled loop, which has events of its own
         self._shared = self.shared.data  # which Python indexes faster than the array
         self._shared[NEXT_CYCLE] = END_OF_TIME
@@ -66,7 +75,7 @@ class Clock(simpy.Environment):
 
     def work(self, cycles: int, step: int, cause: Cause) -> Delay:
         """The event that a unit yields in order to spend time."""
-        delay = Delay(self, step, cycles, cause)
+        delay = Delay(self).begin(step, cycles, cause)
         self.schedule(delay, NORMAL, cycles)
         return delay
 
@@ -100,8 +109,8 @@ class Clock(simpy.Environment):
 
     def end(self, delay: Delay, cycle: int) -> None:
         """Moves on to that cycle, before which the queue has nothing, and resumes whoever waits for the delay."""
-        self.cycle = delay.end = cycle
-        self.last_delay = delay
+        self.cycle = cycle
+        self.last_delay = (delay.before, delay.step, delay.work, delay.cause, delay.pattern, cycle)
         callbacks = delay.callbacks  # from here on it is `fire`, without the cost of calling it
         delay.callbacks = None  # type: ignore[assignment]
         for callback in callbacks:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npusim.hw.engine.clock import Delay
+from npusim.hw.engine.clock import PastDelay
+
+_END = -1  # in a PastDelay
 
 # A delay that lasted longer than its unit's work, because of a transfer.
 WAIT = np.dtype(
@@ -26,17 +28,18 @@ class CriticalPath(NamedTuple):
     waits: np.ndarray  # WAIT records
 
 
-def walk_back(last: Delay | None) -> CriticalPath:
+def walk_back(last: PastDelay | None) -> CriticalPath:
     work: dict[tuple[int, str], int] = defaultdict(int)
     waits: list[int] = []  # the records' fields, end to end
     delay = last
     while delay is not None:
-        start = delay.before.end if delay.before else 0
-        length = delay.end - start
-        worked = delay.work if delay.work < length else length
-        if worked and delay.cause:
-            work[delay.step, delay.cause.name] += worked
+        before, step, own_cycles, cause, pattern, end = delay
+        start = before[_END] if before else 0
+        length = end - start
+        worked = own_cycles if own_cycles < length else length
+        if worked and cause:
+            work[step, cause.name] += worked
         if length > worked:
-            waits += (delay.step, delay.pattern, start, delay.end, length - worked)
-        delay = delay.before
-    return CriticalPath(work, np.array(waits, np.int64).view(WAIT))
+            waits += (step, pattern, start, end, length - worked)
+        delay = before
+    return CriticalPath(work, np.fromiter(waits, np.int64).view(WAIT))

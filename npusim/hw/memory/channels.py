@@ -11,7 +11,7 @@ import numpy as np
 from simpy.events import Event
 
 from npusim.hw.diagram import Cause, Unit
-from npusim.hw.engine.clock import Clock, Delay
+from npusim.hw.engine.clock import Clock, Delay, PastDelay
 from npusim.hw.engine.progress import Progress
 from npusim.hw.memory.state import NOW, PATTERN_NUMBER, TRANSFER_NUMBER
 
@@ -34,12 +34,11 @@ class Wires:
 class PacedChannel:
     """It reads ahead into its buffer, where the data stays until a unit takes it, one transfer at a time."""
 
-    _taking: Delay
-
     def __init__(self, clock: Clock, wires: Wires, index: int) -> None:
         self._clock = clock
         self._wires = wires
         self._index = index
+        self._taking = Delay(clock)
 
     def prefetch(self, transfers: int) -> None:
         """Lets it read that many more transfers, as far as its buffer has room."""
@@ -50,14 +49,12 @@ class PacedChannel:
         if not size:
             return self._clock.work(cycles, step, cause)
         self._wires.asked_pace[self._index] = cycles / size
-        self._taking = Delay(self._clock, step, cycles, cause)
-        return self._taking
+        return self._taking.begin(step, cycles, cause)
 
     def take(self, step: int) -> Delay:
         """Takes the next transfer at the pace that the schedule gave it."""
         self._wires.asked_pace[self._index] = 0.0
-        self._taking = Delay(self._clock, step, 0, None)
-        return self._taking
+        return self._taking.begin(step)
 
     def report(self) -> None:
         report = self._wires.report
@@ -68,7 +65,7 @@ class PacedChannel:
 class Ends:
     """A count of a channel's transfers that have come to some end. Only the ends that someone waits for are events."""
 
-    def __init__(self, clock: Clock, wires: Wires, line: int, asked_after: list[Delay | None], what: str) -> None:
+    def __init__(self, clock: Clock, wires: Wires, line: int, asked_after: list[PastDelay | None], what: str) -> None:
         self._clock = clock
         self._wires = wires
         self._line = line
@@ -96,7 +93,7 @@ class Ends:
     def report(self) -> None:
         report = self._wires.report
         pattern = report[PATTERN_NUMBER]
-        delay = Delay(self._clock, self._wires.steps[pattern], 0, None)
+        delay = Delay(self._clock).begin(self._wires.steps[pattern])
         delay.before = self._asked_after[report[TRANSFER_NUMBER]]
         delay.pattern = pattern
         self._clock.end(delay, report[NOW])
@@ -122,7 +119,7 @@ class FreeChannel:
         self._clock = clock
         self._wires = wires
         self._index = index
-        self._asked_after: list[Delay | None] = []  # for each transfer, the delay that led to it
+        self._asked_after: list[PastDelay | None] = []  # for each transfer, the delay that led to it
         self.started = 0  # transfers
         # A read has ended once its data is there, and a write once memory has answered.
         self.ended = self.ends_on(index, f"the {name} channel")

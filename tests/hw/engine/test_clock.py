@@ -38,7 +38,7 @@ def test_processes_resume_when_and_in_the_order_that_simpy_resumes_them():
 
 def test_a_delay_can_be_given_its_end_while_a_process_waits_for_it():
     clock = Clock()
-    transfer = Delay(clock, 0, 0, None)
+    transfer = Delay(clock).begin(step=0)
     resumed = []
 
     def waiter():
