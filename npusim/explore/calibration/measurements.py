@@ -5,6 +5,7 @@ import difflib
 import io
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -42,7 +43,7 @@ class Table:
         try:
             self._delimiter, header, lines = _split(text)
             self.columns = [name for name in header if name]
-            if repeated := [name for name in self.columns if self.columns.count(name) > 1]:
+            if repeated := [name for name, count in Counter(self.columns).items() if count > 1]:
                 raise Error(f"it has two columns for {repeated[0]}")
             self.rows = [_row(line, header, cells) for line, cells in lines]
             if not self.rows:
