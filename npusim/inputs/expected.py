@@ -98,7 +98,7 @@ def _in_type(array: np.ndarray, tensor: Tensor) -> np.ndarray:
         raise Error(f"it holds {array.dtype}, and output '{tensor.name}' is {tensor.dtype}")
     if array.dtype.kind == "f" and tensor.dtype.kind != "f":
         return array
-    with np.errstate(over="ignore"):  # a double that is too large is infinite, as in C
+    with np.errstate(all="ignore"):  # as in C, a double that is too large is infinite, and a signalling NaN is quiet
         typed = array.astype(tensor.dtype)
     if tensor.dtype.kind != "f" and (typed != array).any():
         cause = (

@@ -107,7 +107,9 @@ def checked_input(tensor: Tensor, value: Any, doubts: Doubts, rows: int | None =
         if array.dtype.kind in "iu" and array.dtype.itemsize <= 2:  # such data is quantised, and for another type
             doubt = f"input '{tensor.name}' is {tensor.dtype} and was given {array.dtype}, whose values were kept"
             doubts.add(doubt + conversion_hint(array.dtype, tensor))
-    return in_shape(tensor, array.astype(tensor.dtype, copy=False), rows)
+        with np.errstate(invalid="ignore"):  # a signalling NaN becomes a quiet one
+            array = array.astype(tensor.dtype)
+    return in_shape(tensor, array, rows)
 
 
 def _can_hold(dtype: np.dtype, array: np.ndarray) -> bool:

@@ -17,6 +17,7 @@ from npusim.boards.system_files import load_system
 from npusim.compiler.loading import model_in
 from npusim.explore.calibration.measurements import Table
 from npusim.explore.calibration.serial_log import read_log
+from npusim.inputs.expected import read_expected
 from tests.driver.firmware import library
 from tests.driver.samples import saved
 from tests.fuzz.test_containers import small_elf
@@ -129,6 +130,19 @@ def npy(descr, shape, values=b""):
 def test_a_damaged_array(tmp_path, data, cause):
     with pytest.raises(npusim.Error, match=cause):
         npusim.Samples([Tensor("x", (1,), np.dtype("f4"))], saved(tmp_path, data, "x.npy"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_stays_a_nan(tmp_path):
+    tensor = Tensor("x", (1,), np.dtype("f4"))
+    path = saved(tmp_path, npy("'<f8'", "(1,)", struct.pack("<Q", 0x7FF0_0000_0000_0001)), "x.npy")
+    ((given,),) = npusim.Samples([tensor], path)
+    assert np.isnan(given).all() and np.isnan(read_expected([path], tensor, 1)).all()
+
+
+def test_a_header_of_very_many_columns(tmp_path):
+    with pytest.raises(npusim.Error, match="two columns for note"):
+        Table(saved(tmp_path, b"file,ms" + b",note" * 200_000))
 
 
 def test_an_array_in_fortrans_order(tmp_path):
