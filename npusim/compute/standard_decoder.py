@@ -70,8 +70,8 @@ def _checked(stream: np.ndarray, count: int, marks: np.ndarray) -> Decoded:
     tally = np.zeros(1, _TALLY)
     tally["bits"] = 8 * len(stream)
     indices, runs = np.empty((2, _MAX_SLICE + 2 * _CHUNK), np.int64)  # a chunk may hold more symbols than are left
-    palette = np.zeros(_PALETTE, np.int64)
-    problem = bound(_decode, padded.view("<u4"), tally, weights, marks, indices, runs, palette)()
+    meanings = np.zeros(_PALETTE + _LARGEST_CODE + 1, np.int16)  # the weight that each index stands for
+    problem = bound(_decode, padded.view("<u4"), tally, weights, marks, indices, runs, meanings)()
     _, produced, chunks, slices = tally.item()
     if problem or produced < count:
         cause = _PROBLEMS[problem] or f"it holds {produced} weights and the operation needs {count}"
@@ -85,6 +85,11 @@ def _bits(data: np.ndarray, position: int, width: int) -> int:
     word = position >> 5
     window = np.int64(data[np.uint64(word)]) | np.int64(data[np.uint64(word + 1)]) << 32
     return (window >> (position & 31)) & ((1 << width) - 1)  # type: ignore[return-value]
+
+
+@kernel
+def _weight(code: int) -> int:
+    return -(code >> 1) if code & 1 else code >> 1
 
 
 @kernel
@@ -168,12 +173,12 @@ def _decode(
     marks: np.ndarray,
     indices: np.ndarray,
     runs: np.ndarray,
-    palette: np.ndarray,
+    meanings: np.ndarray,
 ) -> int:
     """Returns the number of its problem, or 0. The last three arrays are its working space."""
     tally = tallies[0]
     end = tally["bits"]
-    position = produced = chunks = symbols = header_parts = palette_size = palette_bits = direct_offset = 0
+    position = produced = chunks = symbols = header_parts = palette_size = palette_bits = known_indices = 0
     while position + 3 <= end:
         run_bits = _bits(data, position, 3)
         if run_bits == _END_OF_STREAM:
@@ -188,9 +193,12 @@ def _decode(
             palette_size += palette_size > 0
             palette_bits = _bits(data, position + 10, 3) + 2
             position += 13
-            for entry in range(palette_size):
-                palette[entry] = _bits(data, position, palette_bits)
+            for index in range(palette_size):
+                meanings[index] = _weight(_bits(data, position, palette_bits))
                 position += palette_bits
+            known_indices = palette_size + _LARGEST_CODE + 1 - direct_offset
+            for index in range(palette_size, known_indices):
+                meanings[index] = _weight(index - palette_size + direct_offset)
         if position > end:
             return _TRUNCATED
         if 3 < run_bits < _NO_ZERO_RUNS or index_bits == 6 or not palette_bits:
@@ -210,18 +218,14 @@ def _decode(
             produced += runs[0]
         before = produced
         for symbol in range(count):
-            index = indices[symbol]
-            in_palette = -np.int64(index < palette_size)  # a mask, again in place of a branch
-            direct = index - palette_size + direct_offset
-            code = (palette[index & (_PALETTE - 1)] & in_palette) | (direct & ~in_palette)
-            if code > _LARGEST_CODE:
+            index = indices[np.uint64(symbol)]
+            if index >= known_indices:
                 return _BAD_WEIGHT
             if produced >= len(weights):
                 return _TOO_LONG
-            is_negative = code & 1
-            weights[np.uint64(produced)] = ((code >> 1) ^ -is_negative) + is_negative
-            produced += 1 + (runs[symbol + new_palette] if run_count else 0)
-            indices[symbol] = produced  # for the marks
+            weights[np.uint64(produced)] = meanings[np.uint64(index)]
+            produced += 1 + (runs[np.uint64(symbol + new_palette)] if run_count else 0)
+            indices[np.uint64(symbol)] = produced  # for the marks
         header_parts += 1 + new_palette * -(-palette_size // _PALETTE_ROW)
         for chunk in range(first_chunk, min(chunks, len(marks))):
             mark = marks[chunk]

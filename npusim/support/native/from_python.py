@@ -34,7 +34,7 @@ def assembly_of(entry: Callable[..., int], dtypes: Sequence[np.dtype]) -> str:
 def _with_compiled_callees(entry: Callable[..., int]) -> Callable[..., int]:
     """The kernels of the entry's module call each other in a copy of that module, so its own stay plain Python."""
     names = dict(entry.__globals__)
-    compiler = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_SELF_CONTAINED)
+    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_SELF_CONTAINED)
     for name, value in entry.__globals__.items():
         if isinstance(value, FunctionType) and hasattr(value, "is_kernel"):
             names[name] = compiler(FunctionType(value.__code__, names, name, value.__defaults__))
