@@ -8,7 +8,6 @@ from npudriver import limits
 from npudriver.errors import Fault
 from npudriver.npus import Npu
 from npusim.compute import fast_decoder, standard_decoder, weight_order
-from npusim.compute.memory import Memory
 from npusim.compute.standard_decoder import Decoded
 from npusim.ops.traversal import is_sparse, passes, tap_group
 from npusim.ops.types import Operation, WeightLoad
@@ -52,15 +51,14 @@ class WeightDecoder:
             )
         return kernel
 
-    def load(self, op: Operation, memory: Memory | None, by_chunk: bool = False) -> WeightLoad:
-        """Without memory, takes every real weight to be other than zero, and every chunk to be typical."""
+    def load(self, op: Operation, streams: Sequence[bytes] | None, by_chunk: bool = False) -> WeightLoad:
+        """Without streams, takes every real weight to be other than zero, and every chunk to be typical."""
         assert op.weights is not None
         size = max(span.length for span in op.weights.streams)
-        if memory is None:
+        if streams is None:
             counts = self._counts(op)
             real = op.macs // (op.shape.height * op.shape.width * len(counts))
             return WeightLoad(counts[0], real // TYPICAL_CHUNK_WEIGHTS, size, max(counts[0] - real, 0))
-        streams = [memory.view(span, "the weight stream").tobytes() for span in op.weights.streams]
         decoded = self.decoded(op, streams)
         count, others = len(decoded[0].weights), max(int(np.count_nonzero(lane.weights)) for lane in decoded)
         busiest, marks = max(range(len(decoded)), key=lambda lane: decoded[lane].chunks), None

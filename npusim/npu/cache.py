@@ -14,7 +14,7 @@ from npusim.compute.memory import Memory
 from npusim.compute.weights import WeightDecoder
 from npusim.npu.accesses import Footprint, check_accesses, footprint
 from npusim.npu.address_space import AddressSpace
-from npusim.npu.weight_loads import weight_loads, weights_digest
+from npusim.npu.weight_loads import Streams, weight_loads, weight_streams
 from npusim.ops.parser import has_branches, listing
 from npusim.ops.types import INTERNAL, Step
 from npusim.ops.workload import require_computable, require_timeable
@@ -30,7 +30,7 @@ class _KeptSchedule(NamedTuple):
     """A schedule, with all that it depends on besides its stream and NPU."""
 
     parameters: Parameters
-    weights_digest: bytes
+    weights: Streams | None  # None for typical ones
     schedule: "Schedule"
 
 
@@ -76,14 +76,13 @@ class BoundStream:
         if kept is None or kept.parameters != parameters:
             require_timeable(steps, self.npu, parameters.dma_piece)
             kept = None
-        memory = None if typical_weights else self.memory
-        digest = weights_digest(steps, memory)
-        if kept and kept.weights_digest == digest:
+        weights = None if typical_weights else weight_streams(steps, self.memory)
+        if kept and kept.weights == weights:
             return kept.schedule
-        loads = weight_loads(steps, memory, self._decoder, by_chunk=parameters.decoder_queue > 0)
+        loads = weight_loads(steps, weights, self._decoder, by_chunk=parameters.decoder_queue > 0)
         schedule = Schedule(steps, loads, self.npu, parameters, len(self.words))
         if not self.branches:
-            self._kept = _KeptSchedule(parameters, digest, schedule)
+            self._kept = _KeptSchedule(parameters, weights, schedule)
         return schedule
 
 

@@ -1,7 +1,6 @@
 """The weights as timing sees them. How long they take to decode depends on their values."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from npudriver.errors import Fault
 from npusim.compute import dma
@@ -9,40 +8,33 @@ from npusim.compute.memory import Memory
 from npusim.compute.weights import WeightDecoder
 from npusim.ops.types import Dma, Operation, Step, WeightLoad
 
+Streams = dict[int, list[bytes]]  # each operation's weight streams, by its offset
 
-def weights_digest(steps: Sequence[Step], memory: Memory | None) -> bytes:
-    """Changes when the host changes a weight. Without memory the weights are typical ones, which never change."""
-    if memory is None:
-        return b""
-    digest = hashlib.sha256()
-    for op, found in _weight_readers(steps, memory):
-        assert op.weights and found
-        for span in op.weights.streams:
-            digest.update(found.view(span, "the weight stream").data)
-    return digest.digest()
+
+def weight_streams(steps: Sequence[Step], memory: Memory) -> Streams:
+    """As the operations find them. Weights often come through DMA, so copies are replayed on the side."""
+    shadow, found = _shadow(steps, memory), {}
+    distinct: dict[bytes, bytes] = {}  # the stripes of a layer share one copy
+    for step in steps:
+        if isinstance(step, Operation) and step.weights:
+            copies = (shadow.view(span, "the weight stream").tobytes() for span in step.weights.streams)
+            found[step.offset] = [distinct.setdefault(copy, copy) for copy in copies]
+        elif isinstance(step, Dma) and not step.index:
+            dma.copy(shadow, step)
+    return found
 
 
 def weight_loads(
-    steps: Sequence[Step], memory: Memory | None, decoder: WeightDecoder, by_chunk: bool
+    steps: Sequence[Step], streams: Streams | None, decoder: WeightDecoder, by_chunk: bool
 ) -> dict[int, WeightLoad]:
-    """By stream offset. Without memory, those of typical weights."""
+    """By stream offset. Without streams, those of typical weights."""
     loads = {}
-    for op, found in _weight_readers(steps, memory):
+    for op in (step for step in steps if isinstance(step, Operation) and step.weights):
         try:
-            loads[op.offset] = decoder.load(op, found, by_chunk)
+            loads[op.offset] = decoder.load(op, None if streams is None else streams[op.offset], by_chunk)
         except Fault as fault:
             raise fault.at(op.offset) from None
     return loads
-
-
-def _weight_readers(steps: Sequence[Step], memory: Memory | None) -> Iterator[tuple[Operation, Memory | None]]:
-    """Each with the memory that it finds. Weights often come through DMA, so copies are replayed on the side."""
-    shadow = None if memory is None else _shadow(steps, memory)
-    for step in steps:
-        if isinstance(step, Operation) and step.weights:
-            yield step, shadow
-        elif isinstance(step, Dma) and not step.index and shadow:
-            dma.copy(shadow, step)
 
 
 def _shadow(steps: Sequence[Step], memory: Memory) -> Memory:
