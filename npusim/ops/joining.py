@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from npudriver.program import Label
-from npusim.ops.types import BRICK, FeatureMap, Operation
+from npusim.ops.types import BRICK, FeatureMap, Operation, Span
 
 UPRIGHT = (0, 1, 2)
 
@@ -93,24 +94,42 @@ def feeds(earlier: Operation, operand: FeatureMap) -> bool:
 
 def pieces_by_layer(operations: Sequence[Operation], labels: Mapping[int, Label]) -> dict[Label, Pieces]:
     """Leaves out each layer's own intermediate results, such as the sums of a softmax."""
-    results: dict[Label, list[int]] = {}
+    by_layer: dict[Label, list[int]] = {}
     for position, op in enumerate(operations):
-        label = labels[op.offset]
-        earlier = results.get(label, [])
-        # Stripes that work in place read addresses that earlier stripes wrote, but not their values.
-        results[label] = [
-            n
-            for n in earlier
-            if _same_work(operations[n], op) or not any(feeds(operations[n], operand) for operand in op.inputs)
-        ]
-        if op.ofm.storage != "none":
-            results[label].append(position)
+        by_layer.setdefault(labels[op.offset], []).append(position)
     found = {}
-    for label, positions in results.items():
+    for label, own in by_layer.items():
+        positions = list(compress(own, _are_results([operations[position] for position in own])))
         places = [place for position in positions if (place := _place(operations, position))]
         if len(places) == len(positions) and len({place.dtype for place in places}) == 1:
             found[label] = Pieces([operations[position] for position in positions], places)
     return found
+
+
+def _are_results(layer: Sequence[Operation]) -> np.ndarray:
+    """For each operation, whether it has an OFM that no later one takes further.
+
+    A layer may have tens of thousands, so arrays first pick out the few whose OFM lies near an operand.
+    """
+    is_result = np.array([op.ofm.storage != "none" for op in layer])
+    regions, starts, lengths = np.array([_reach(op.ofm) for op in layer]).T.copy()
+    ends = starts + lengths
+    for count, op in enumerate(layer):
+        for operand in op.inputs:
+            read = _reach(operand)
+            unread = is_result[:count] & (regions[:count] == read.region)
+            for near in np.flatnonzero(unread & (starts[:count] < read.end) & (read.start < ends[:count])):
+                # Stripes that work in place read addresses that earlier stripes wrote, but not their values.
+                if feeds(layer[near], operand) and not _same_work(layer[near], op):
+                    is_result[near] = False
+    return is_result
+
+
+def _reach(feature_map: FeatureMap) -> Span:
+    """From its lowest byte to its highest. A chaining buffer counts as the first byte of a region."""
+    spans = feature_map.extents or [Span(feature_map.region, 0, 1)]
+    start = min(span.start for span in spans)
+    return Span(feature_map.region, start, max(span.end for span in spans) - start)
 
 
 def _same_work(first: Operation, second: Operation) -> bool:
