@@ -1,17 +1,18 @@
 """Time and memory for a 1080p segmentation network and a transformer of 32 MB, each beside a smaller one of its kind.
 
-    python benchmarks/large.py
+    python benchmarks/large.py [--npu NPU]
 
 Each figure is for a new `Simulator` of the compiled model, in a process that has already run another. Times are CPU
 times, and memory is what the process's peak gains. It fails if an output differs from the reference's, or if a cost
-grows faster than the multiplications do, by more than the noise. It takes several minutes.
+grows faster than the multiplications do, by more than the noise. It needs Linux, and five minutes.
 """
 
 import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy loads
 
-import resource
+import argparse
+import multiprocessing
 import sys
 import tempfile
 import time
@@ -54,7 +55,9 @@ def compiled(build: Callable[[], bytes], npu: str, folder: Path) -> Path:
 
 
 def _peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    """`getrusage` would count the peak of the process that started this one."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) * 1024 / 1e6
 
 
 def _figures(path: Path) -> Figures:
@@ -73,21 +76,23 @@ def _figures(path: Path) -> Figures:
 def least_figures(path: Path, warm_up: Path) -> Figures:
     rounds = []
     for _ in range(ROUNDS):
-        with ProcessPoolExecutor(1) as pool:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             pool.submit(_figures, warm_up).result()
             rounds.append(pool.submit(_figures, path).result())
     return Figures(*map(min, zip(*rounds, strict=True)))
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--npu", action="append", help="only on this one")
     table, misses = Table("Network", "NPU", "GMACs", "First infer, s", "Later infer, s", "Estimate, s", "MB"), []
     with tempfile.TemporaryDirectory() as scratch:
-        for npu in NPUS:
+        for npu in parser.parse_args().npu or NPUS:
             warm_up = compiled(WARM_UP, npu, Path(scratch))
             for name, builds in PAIRS.items():
                 small, large = (least_figures(compiled(build, npu, Path(scratch)), warm_up) for build in builds)
                 growth = Figures(*(b / a for a, b in zip(small, large, strict=True)))
-                table.add_row(name, npu, *(f"{b:.3g} ({times:.1f}x)" for b, times in zip(large, growth, strict=True)))
+                table.add_row(name, npu, *(f"{b:,.4g} ({times:.1f}x)" for b, times in zip(large, growth, strict=True)))
                 misses += [f"{name} on {npu}"] * (max(growth) > NOISE * growth.giga_macs)
     Console(width=140).print(table)
     if misses:
