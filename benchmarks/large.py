@@ -30,7 +30,8 @@ from rich.table import Table
 
 from npusim import Simulator
 
-NOISE, ROUNDS = 1.3, 2
+NOISE = 1.5  # the smaller network stays in the CPU's cache, and in pages that the process has touched already
+ROUNDS = 2
 WARM_UP = partial(segmentation, 16, 16)
 PAIRS = {
     "segmentation, 360p and 1080p": (partial(segmentation, 360, 640), partial(segmentation, 1080, 1920)),
