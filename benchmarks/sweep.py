@@ -31,7 +31,7 @@ class Contenders:
 
     def __init__(self, model: Path, jobs: int) -> None:
         self._model, self._jobs, self._simulator = model, jobs, npusim.Simulator(model)
-        self._simulator.estimate()  # which also fills the caches of Vela and Numba
+        self._simulator.estimate()  # which also fills the caches of Vela and of the kernels
         self.rows: list[dict[str, Any]] = []
         self.megabytes: dict[int, float] = {}  # the most over the rounds, by finished points
 

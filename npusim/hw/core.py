@@ -52,7 +52,7 @@ def _run(npu: Signals) -> None:
 
 
 def _generator_of(unit: Unit, npu: Signals) -> Process:
-    """The diagram only names it, because the views read the diagram and must not load SimPy and Numba for that."""
+    """The diagram only names it, because the views read the diagram and must not load SimPy and LLVM for that."""
     module = import_module(f"npusim.hw.units.{unit.process}")
     return getattr(module, unit.process)(npu)
 
