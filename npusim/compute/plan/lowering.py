@@ -73,7 +73,8 @@ class Lowering:
 
     def _operation(self, op: Operation) -> list[Call]:
         check_size(op)
-        require(op.accumulator_input == "reset" and op.kind != "resize" and not sums_too_widely(op))
+        require(op.kind in ("conv", "depthwise", "pool", "elementwise"))
+        require(op.accumulator_input == "reset" and not sums_too_widely(op))
         ofm = destination(op, self._addresses)
         calls: list[Call] = []
         if op.kind == "elementwise":
