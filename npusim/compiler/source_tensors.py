@@ -11,8 +11,7 @@ from npudriver.formats.tflite import TfliteModel
 from npudriver.program import CpuNode, NpuNode, Program, Tensor
 from npusim.compiler.source_graphs import ADDRESSING, CLAMPS, RESHAPES
 from npusim.compiler.source_graphs import MOVES as MOVES
-from npusim.ops.joining import UPRIGHT
-from npusim.ops.types import Operation
+from npusim.ops.types import UPRIGHT, Operation
 
 
 def zero_point_of(tensor: Tensor) -> int:

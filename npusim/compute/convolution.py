@@ -15,8 +15,8 @@ class Filter:
     def __init__(self, weights: np.ndarray, input_magnitude: int) -> None:
         matrix = weights.reshape(-1, weights.shape[2])
         self.sums = matrix.sum(axis=0, dtype=np.int64)
-        self.bound = int(np.abs(matrix).sum(axis=0, dtype=np.int64).max()) * input_magnitude
-        self.matrix = np.ascontiguousarray(matrix, _exact_type(self.bound))
+        bound = int(np.abs(matrix).sum(axis=0, dtype=np.int64).max()) * input_magnitude
+        self.matrix = np.ascontiguousarray(matrix, _exact_type(bound))
 
 
 def _exact_type(bound: int) -> type[np.number]:

@@ -45,10 +45,7 @@ def read_records(op: Operation, streams: Sequence[bytes]) -> Scales:
 class OutputStage:
     def __init__(self, op: Operation, scale_streams: Sequence[bytes]) -> None:
         self._op = op
-        own_scale = Scales(
-            *map(np.array, (0, op.scale.multiplier, op.scale.shift))
-        )  # quicker than one for each channel
-        self._scales = read_records(op, scale_streams) if op.channel_scales else own_scale
+        self._scales = channel_scales(op, scale_streams)
 
     def __call__(self, accumulators: np.ndarray, table: np.ndarray | None = None) -> np.ndarray:
         shape = self._op.shape
@@ -75,7 +72,7 @@ def channel_scales(op: Operation, streams: Sequence[bytes]) -> Scales:
     """From the scale streams, or else the operation's one scale for every channel."""
     if op.channel_scales:
         return read_records(op, streams)
-    return Scales(*(np.full(op.shape.depth, value) for value in (0, op.scale.multiplier, op.scale.shift)))
+    return Scales(*(np.array([value]) for value in (0, op.scale.multiplier, op.scale.shift)))
 
 
 def clamp_of(op: Operation) -> tuple[int, int]:

@@ -4,7 +4,7 @@ A table is a named tuple of columns, which are arrays of one length. A column th
 `block`, holds numbers of rows in that table. So `blocks.op[passes.block]` is the operation of each pass.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import fields
 from itertools import chain, pairwise, starmap
 from struct import Struct
@@ -32,6 +32,13 @@ class Parts(NamedTuple):
 
     owner: Column  # that row
     number: Column  # among its parts
+
+
+class Members(NamedTuple):
+    """The members of the group that each row of another table names, in order."""
+
+    owner: Column  # that row
+    member: Column  # among those of all the groups, laid end to end
 
 
 class Spans(NamedTuple):
@@ -92,6 +99,13 @@ def parts(counts: Column) -> Parts:
     limits.require_within(int(starts[-1]), limits.BLOCKS, "the number of passes over blocks")
     owner = np.repeat(np.arange(len(counts)), counts)
     return Parts(owner, number=np.arange(len(owner)) - starts[owner])
+
+
+def members(groups: Iterable[Sized], which: Column) -> Members:
+    """Each row has the group that `which` numbers."""
+    counts = column(map(len, groups))
+    owner, number = parts(counts[which])
+    return Members(owner, member=firsts(counts)[which[owner]] + number)
 
 
 def cut(starts: Column, ends: Column, lengths: Column) -> Spans:

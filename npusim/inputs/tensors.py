@@ -101,24 +101,23 @@ def checked_input(tensor: Tensor, value: Any, doubts: Doubts, rows: int | None =
                 else ""
             )
             raise Error(f"input '{tensor.name}' must be {tensor.dtype}, not {array.dtype}.{hint}")
-        if not _can_hold(tensor.dtype, array):
+        with np.errstate(all="ignore"):  # an overflow is refused below, and a signalling NaN becomes a quiet one
+            converted = array.astype(tensor.dtype)
+        if not _keeps_values(array, converted):
             cause = f"input '{tensor.name}' is {tensor.dtype}, which cannot hold {array.min()} to {array.max()}"
             raise Error(cause + conversion_hint(array.dtype, tensor))
         if array.dtype.kind in "iu" and array.dtype.itemsize <= 2:  # such data is quantised, and for another type
             doubt = f"input '{tensor.name}' is {tensor.dtype} and was given {array.dtype}, whose values were kept"
             doubts.add(doubt + conversion_hint(array.dtype, tensor))
-        with np.errstate(invalid="ignore"):  # a signalling NaN becomes a quiet one
-            array = array.astype(tensor.dtype)
+        array = converted
     return in_shape(tensor, array, rows)
 
 
-def _can_hold(dtype: np.dtype, array: np.ndarray) -> bool:
+def _keeps_values(given: np.ndarray, converted: np.ndarray) -> bool:
     """A float may be rounded, but not to infinity."""
-    with np.errstate(all="ignore"):
-        converted = array.astype(dtype)
-    return (
-        np.array_equal(np.isinf(converted), np.isinf(array)) if dtype.kind == "f" else np.array_equal(converted, array)
-    )
+    if converted.dtype.kind == "f":
+        return np.array_equal(np.isinf(converted), np.isinf(given))
+    return np.array_equal(converted, given)
 
 
 def conversion_hint(given: np.dtype, tensor: Tensor) -> str:

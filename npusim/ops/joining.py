@@ -8,9 +8,7 @@ from itertools import compress
 import numpy as np
 
 from npudriver.program import Label
-from npusim.ops.types import BRICK, FeatureMap, Operation, Span
-
-UPRIGHT = (0, 1, 2)
+from npusim.ops.types import BRICK, UPRIGHT, FeatureMap, Operation, Span
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,7 @@ class State:
         return FeatureMap(
             shape,
             dtype,
-            as_type(self.value(f"{operand}_ZERO_POINT"), dtype),
+            self.zero_point(operand),
             region=self.region(operand),
             bricked=bricked,
             tiles=tiles,

@@ -9,6 +9,7 @@ import numpy as np
 BRICK = 16  # channels in a brick of the NHCWB16 layout
 RECORD_BYTES = 10  # of one channel's bias and scale
 INDEX_BYTES = 4  # of an entry in a DMA transfer's index table
+UPRIGHT = (0, 1, 2)  # the axes of an OFM that is not transposed
 INTERNAL = 8  # stands for the NPU's own RAM where a region number is expected
 
 Rounding = Literal["double", "natural", "truncate", "double_asymmetric", "symmetric", "floor"]
@@ -228,7 +229,7 @@ class Operation:
     accumulator_input: Literal["reset", "keep", "ifm2"] = "reset"
     cores: int = 1
     banks: Banks | None = None
-    axes: tuple[int, int, int] = (0, 1, 2)  # the OFM is stored with its axes in this order
+    axes: tuple[int, int, int] = UPRIGHT  # the OFM is stored with its axes in this order
     reversed_axis: int | None = None
     resize: tuple[ResizeAxis, ResizeAxis] | None = None
 

@@ -70,8 +70,7 @@ def operation(state: State, offset: int, kind: Kind, fields: Fields) -> Operatio
 
 
 def _input(state: State, operand: str, shape: Shape) -> FeatureMap:
-    feature_map = state.feature_map(operand, shape)
-    return feature_map if feature_map.dtype.itemsize < 4 else replace(feature_map, zero_point=0)
+    return replace(state.feature_map(operand, shape), zero_point=_input_zero_point(state, operand))
 
 
 def _input_zero_point(state: State, operand: str) -> int:

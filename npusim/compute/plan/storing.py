@@ -6,8 +6,7 @@ from typing import NamedTuple
 from npusim.compute.kernels.catalogue import Call
 from npusim.compute.kernels.moving import Scatter, Store
 from npusim.compute.plan.addresses import Addresses, Axis, never_overlap, require
-from npusim.ops.joining import UPRIGHT
-from npusim.ops.types import BRICK, FeatureMap, Operation, Tile
+from npusim.ops.types import BRICK, UPRIGHT, FeatureMap, Operation, Tile
 from npusim.support.arithmetic import ceil_div
 
 _DEPTH = 2  # the axis

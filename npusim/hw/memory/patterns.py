@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npusim.hw.tables import Column, Numbers, Shapes, column, firsts, flags, parts, picked, table_of, totals
+from npusim.hw.tables import Column, Numbers, Shapes, flags, members, picked, table_of, totals
 from npusim.ops.types import BRICK, FeatureMap, Shape, Span, Tile
 from npusim.support.arithmetic import ceil_div, round_up
 
@@ -79,10 +79,9 @@ def stream_patterns(
 
     Cuts fall between bursts, so they cost no extra ones.
     """
-    counts = column(map(len, streams))
-    owner, number = parts(counts[which])
+    owner, stream_number = members(streams, which)
     every_stream = table_of(Span, (span for group in streams for span in group))
-    stream = picked(every_stream, firsts(counts)[which[owner]] + number)
+    stream = picked(every_stream, stream_number)
 
     def cut_at(fraction: Column) -> Column:
         return round_up(stream.start + (fraction * stream.length).astype(np.int64), burst_bytes)
@@ -148,11 +147,10 @@ def _layout_of(each: FeatureMap) -> _Layout:
 
 def _in_tiles(feature_maps: Sequence[FeatureMap], layouts: _Layout, which: Column, boxes: Box) -> _InTile:
     """What lies outside the tiles is padding, and is not read."""
-    counts = column(len(each.tiles) for each in feature_maps)
-    owner, number = parts(counts[which])
+    owner, tile_number = members((each.tiles for each in feature_maps), which)
     feature_map = which[owner]
     every_tile = table_of(Tile, (tile for each in feature_maps for tile in each.tiles))
-    tile = picked(every_tile, firsts(counts)[feature_map] + number)
+    tile = picked(every_tile, tile_number)
     box = picked(boxes, owner)
 
     first_row = np.maximum(box.top - tile.top, 0)

@@ -17,7 +17,7 @@ from npusim.hw.schedule.jobs import Jobs
 from npusim.hw.schedule.operations import Operations
 from npusim.hw.schedule.passes import Passes
 from npusim.hw.schedule.windows import input_of
-from npusim.hw.tables import Column, Numbers, Shapes, column, firsts, parts, picked, starts_run, table_of
+from npusim.hw.tables import Column, Numbers, Shapes, column, firsts, members, parts, picked, starts_run, table_of
 
 _KIB = 1024
 
@@ -121,9 +121,7 @@ def _patterns(ops: Operations, blocks: Blocks, needs: _Needs, ifm_boxes: Box) ->
     """For the MAC array they cover those boxes of the IFM, and otherwise the block's part of each operand."""
     taken = [[op.ifm] if uses_mac else op.inputs for op, uses_mac in zip(ops.first, ops.uses_mac, strict=True)]
     operands = [operand for own in taken for operand in own]
-    counts = column(map(len, taken))
-    need, number = parts(counts[needs.op])
-    operand = firsts(counts)[needs.op[need]] + number
+    need, operand = members(taken, needs.op)
 
     shapes = picked(table_of(Shapes, (each.shape for each in operands)), operand)
     of_block = picked(blocks.box, needs.block[need]).broadcast_to(shapes)

@@ -11,10 +11,8 @@ from npusim.hw.schedule.blocks import Blocks, Cells
 from npusim.hw.schedule.operations import Operations
 from npusim.hw.schedule.tasks import OUTPUT_PARTS
 from npusim.hw.tables import Column, column, cut, flags, starts_run
-from npusim.ops.types import BRICK
+from npusim.ops.types import BRICK, UPRIGHT
 from npusim.support.arithmetic import round_up
-
-_UNTRANSPOSED = (0, 1, 2)
 
 
 class Pieces(NamedTuple):
@@ -97,7 +95,7 @@ def write_results(ops: Operations, pieces: Pieces, transfers: Transfers) -> Colu
 
 
 def _as_stored(ops: Operations, pieces: Pieces) -> Box:
-    if all(op.axes == _UNTRANSPOSED for op in ops.last):
+    if all(op.axes == UPRIGHT for op in ops.last):
         return pieces.box
     box = pieces.box
     starts, ends = (box.top, box.left, box.front), (box.bottom, box.right, box.back)

@@ -9,7 +9,7 @@ from npusim.hw.memory.patterns import Box, box_patterns, either
 from npusim.hw.memory.transfers import Transfers
 from npusim.hw.schedule.operations import Operations
 from npusim.hw.schedule.pieces import Pieces
-from npusim.hw.tables import Column, Shapes, column, firsts, flags, parts, picked, table_of
+from npusim.hw.tables import Column, Shapes, column, flags, members, parts, picked, table_of
 from npusim.ops.traversal import uses_mac
 from npusim.ops.types import FeatureMap, Operation, ResizeAxis
 
@@ -30,9 +30,7 @@ def stream_operands(ops: Operations, pieces: Pieces, transfers: Transfers) -> Co
     operands = [operand for own in by_op for operand in own]
     if not operands:
         return np.zeros_like(pieces.op)
-    counts = column(map(len, by_op))
-    piece, number = parts(counts[pieces.op])
-    operand = firsts(counts)[pieces.op[piece]] + number
+    piece, operand = members(by_op, pieces.op)
 
     # Each row of a resized result reads the rows that it lies between, even if the row above has read them too.
     is_resized = flags(each.is_resized for each in operands)
